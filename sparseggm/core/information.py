@@ -1,0 +1,62 @@
+"""The Hessian of -logdet Θ(β) as an explicit matrix: tr(Σ T_a Σ T_b). Times n/2, the Fisher information."""
+
+import numpy as np
+
+from sparseggm.core.pattern import Pattern
+from sparseggm.linalg.band import Array
+from sparseggm.linalg.factor import Factor
+from sparseggm.runtime.jit import kernel
+from sparseggm.runtime.memory import require_memory
+
+
+def hessian(pattern: Pattern, factor: Factor, leaders: Array) -> Array:
+    """The Hessian in the parameters with these leaders, by whichever route is cheaper."""
+    band = pattern.band
+    require_memory(2 * len(leaders) ** 2, f"The information matrix of {len(leaders):,} parameters")
+    cells, owners = pattern.entries(leaders)
+    if _direct_cost(pattern, len(cells)) <= len(leaders) * product_cost(pattern):
+        order = np.argsort(owners, kind="stable")
+        matrix = np.zeros((len(leaders), len(leaders)))
+        covariance = np.ascontiguousarray(band.completion(factor.covariance))
+        _add_products(covariance, *band.positions(cells[order]), owners[order], matrix)
+        return matrix
+    numbers = pattern.labels.ravel()[leaders]
+    directions = (pattern.strips(leaders[[k]], np.ones(1)) for k in range(len(leaders)))
+    matrix = np.array([pattern.gather(factor.hessian_product(each))[numbers] for each in directions])
+    return (matrix + matrix.T) / 2
+
+
+def product_cost(pattern: Pattern) -> float:
+    """Rough nanoseconds for one Hessian-vector product."""
+    band = pattern.band
+    return 3e4 + band.n_times * (5e3 + 0.1 * band.n_variables * band.width**2 + 5 * band.width**2)
+
+
+def hessian_cost(pattern: Pattern, n_parameters: int, n_cells: float) -> float:
+    """Rough nanoseconds to build the Hessian and factorise it a few times."""
+    return min(_direct_cost(pattern, n_cells), n_parameters * product_cost(pattern)) + 0.2 * n_parameters**3
+
+
+def _direct_cost(pattern: Pattern, n_cells: float) -> float:
+    return n_cells**2 + 10 * pattern.band.size**2
+
+
+@kernel
+def _add_products(covariance: Array, rows: Array, columns: Array, owners: Array, out: Array) -> None:
+    """Sum 2(Σ_ik Σ_jl + Σ_il Σ_jk) over pairs of cells, sorted by owner. A diagonal cell counts half."""
+    n = len(rows)
+    shares, starts = np.empty(n), np.empty(len(out) + 1, np.int64)
+    starts[len(out)] = n
+    for c in range(n - 1, -1, -1):
+        shares[c], starts[owners[c]] = 0.5 if rows[c] == columns[c] else 1.0, c
+    for c in range(n):
+        first, second, sums = covariance[rows[c]], covariance[columns[c]], out[owners[c]]
+        for b in range(owners[c] + 1):
+            total = 0.0
+            for d in range(np.uint64(starts[b]), np.uint64(starts[b + 1])):
+                k, m = np.uint64(rows[d]), np.uint64(columns[d])
+                total += shares[d] * (first[k] * second[m] + first[m] * second[k])
+            sums[b] += 2 * shares[c] * total
+    for a in range(len(out)):
+        for b in range(a):
+            out[b, a] = out[a, b]

@@ -1,0 +1,184 @@
+"""The optimisation problem, and the one certificate that every solver must obtain.
+
+    minimise  -logdet Θ + tr(SΘ) + alpha · Σ w_ij |Θ_ij|    over positive definite Θ in a pattern
+
+Any positive definite W with |⟨T_k, W - S⟩| ≤ alpha · c_k for each parameter k, whose weights sum to c_k,
+gives the lower bound logdet W + dim. The gap is the objective of the returned matrix minus that bound.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparseggm.core.pattern import Pattern
+from sparseggm.core.solution import Solution
+from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.factor import Factor
+from sparseggm.linalg.sparse import dense_log_det, log_det_product_bound, symmetric_matrix
+from sparseggm.runtime.jit import kernel
+
+# Multiplying by Θ beats factorising W while Θ has at most this share of non-zeros.
+_SPARSE_SHARE = 1 / 50
+
+
+class NoOptimumError(ValueError):
+    """The objective falls without limit, so there is no matrix to return."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A covariance (as strips), a pattern and a penalty.
+
+    With `non_negative`, every partial correlation must be at least zero: Θ_ij ≤ 0 off the diagonal.
+    `constraints` maps a CVXPY expression for Θ to a list of further constraints.
+    """
+
+    covariance: Array
+    pattern: Pattern
+    alpha: float = 0.0
+    non_negative: bool = False
+    constraints: Callable[[Any], list[Any]] | None = None
+
+    @property
+    def band(self) -> Band:
+        return self.pattern.band
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the problem can be solved without CVXPY."""
+        return self.constraints is None
+
+    def at(self, alpha: float) -> "Problem":
+        return replace(self, alpha=float(alpha))
+
+    @cached_property
+    def statistics(self) -> Array:
+        """⟨T_k, S⟩ for each parameter: all that the objective needs from the data."""
+        return self.pattern.gather(self.covariance)
+
+    @cached_property
+    def slopes(self) -> tuple[Array, Array]:
+        """The penalty's slope above and below zero, for each parameter."""
+        below = self.alpha * self.pattern.parameter_weights
+        return np.where(self.pattern.on_diagonal, 0.0, np.inf) if self.non_negative else below, below
+
+    @cached_property
+    def limits(self) -> Array:
+        """How far each cell of W may lie from S when nothing is tied; one row, if all rows are alike."""
+        if self.pattern.weights is None and self.band.order == 0:
+            return np.full((1, 1, self.band.width), self.alpha)
+        weights = self.pattern.cell_weights
+        return self.alpha * weights if self.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
+
+    def linear_part(self, parameters: Array) -> float:
+        """tr(SΘ) plus the penalty. It equals dim at the optimum."""
+        return float(self.statistics @ parameters + self.slopes[1] @ np.abs(parameters))
+
+    def subgradient(self, parameters: Array, wanted: Array) -> Array:
+        """The penalty's subgradient at `parameters` that lies nearest to `wanted`."""
+        above, below = self.slopes
+        return np.where(parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below)
+
+    def certify(self, parameters: Array, factor: Factor, dual: Array | None = None) -> Solution:
+        """Judge Θ(β), whose factorisation is `factor`, by shifting `dual` or else Θ⁻¹ into the dual's box."""
+        pattern = self.pattern
+        dual = factor.covariance if dual is None else dual
+        excess = pattern.gather(dual) - self.statistics
+        W = dual + pattern.scatter((self.subgradient(parameters, excess) - excess) / pattern.counts)
+        kept = np.flatnonzero(parameters)
+        trace = float(self.statistics @ parameters)
+        dual_log_det = self.band.completion_log_det(W)
+        return self._solution(pattern.leaders[kept], parameters[kept], factor.log_det, trace, dual_log_det, W)
+
+    def certify_untied(self, cells: Array, values: Array, W: Array) -> Solution:
+        """`certify` without a table of parameters, for large sparse solutions. Shifts `W` in place."""
+        band = self.band
+        flat = (band.size, band.width)
+        limits = self.limits.reshape(-1, band.width)
+        _clip_to_box(W.reshape(flat), self.covariance.reshape(flat), limits, self.non_negative)
+        slopes = self.alpha * self.pattern.weights_of(cells) / 2
+        band.assign(W, cells, self.covariance.ravel()[cells] + np.sign(values) * slopes)
+        band.diagonal(W)[:] = band.diagonal(self.covariance)
+
+        log_det = self.pattern.log_det(cells, values)
+        if band.n_times > 1:
+            dual_log_det = band.completion_log_det(W)
+        elif 2 * len(cells) <= _SPARSE_SHARE * band.n_cells and band.size > 300 and log_det > -np.inf:
+            precision = symmetric_matrix(band.size, *band.positions(cells), values)
+            dual_log_det = log_det_product_bound(precision, W[0]) - log_det
+        else:
+            dual_log_det = dense_log_det(W[0])
+        trace = self.pattern.trace(cells, values, self.covariance)
+        return self._solution(cells, values, log_det, trace, dual_log_det, W)
+
+    def _solution(
+        self, cells: Array, values: Array, log_det: float, trace: float, dual_log_det: float, W: Array
+    ) -> Solution:
+        norm = float(self.pattern.weights_of(cells) @ np.abs(values))
+        objective = trace - log_det + self.alpha * norm
+        gap = objective - dual_log_det - self.band.size
+        return Solution(
+            pattern=self.pattern,
+            cells=cells,
+            values=values,
+            alpha=self.alpha,
+            objective=objective,
+            # Rounding can push a gap below zero, and then its size is the precision that was reached.
+            gap=abs(gap) if np.isfinite(gap) else np.inf,
+            loss=trace - log_det,
+            log_det=log_det,
+            norm=norm,
+            dual=W,
+        )
+
+    def refuse_if_degenerate(self) -> None:
+        """Called on signs that the objective is unbounded: raise, unless S proves that it is not."""
+        cliques = self.band.cliques(self.covariance)
+        scale = np.sqrt(np.maximum(cliques.diagonal(axis1=1, axis2=2), np.finfo(float).tiny))
+        least = np.linalg.eigvalsh(cliques / scale[:, :, None] / scale[:, None, :]).min()
+        if least < -1e-6:
+            cause = f"indefinite (an eigenvalue of its correlations is {least:.3g})"
+            remedy = "Raise alpha, or replace the covariance by the nearest positive semidefinite one."
+        elif least < 1e-14 * self.band.width and (self.alpha == 0 or self.pattern.has_exempt_edges):
+            cause = "singular (too few samples, or collinear variables)"
+            remedy = "Use a positive alpha, fewer unpenalised edges, more ties or more samples."
+        else:
+            return
+        raise NoOptimumError(f"No optimum exists at alpha = {self.alpha:g}: the covariance is {cause}. {remedy}")
+
+    def unpenalised_part(self) -> "Problem":
+        """The problem with every penalised parameter held at zero."""
+        return replace(self, pattern=self.pattern.reweighted(np.empty(0, dtype=np.int64), np.empty(0)), alpha=0.0)
+
+    def least_alpha_that_keeps(self, null: Solution | None) -> float:
+        """The alpha above which the solution stays `null`, the optimum of `unpenalised_part`.
+
+        None stands for a diagonal solution.
+        """
+        pull = self.covariance if null is None else self.covariance - null.factor().covariance
+        if self.pattern.ties is None and self.pattern.weights is None and self.band.order == 0:
+            return max(_largest_off_diagonal(block, self.non_negative) for block in pull)
+        weights = self.pattern.cell_weights
+        if self.pattern.ties is not None:
+            pull, weights = self.pattern.gather(pull), self.pattern.parameter_weights
+        penalised = (weights > 0) & (weights < np.inf)
+        ratios = pull[penalised] / weights[penalised]
+        return float((ratios if self.non_negative else np.abs(ratios)).max(initial=0.0))
+
+
+def _largest_off_diagonal(matrix: Array, signed: bool) -> float:
+    p = len(matrix)
+    off_diagonal = matrix.ravel()[1:].reshape(p - 1, p + 1)[:, :p]
+    return float(max(off_diagonal.max(initial=0.0), 0.0 if signed else -off_diagonal.min(initial=0.0)))
+
+
+@kernel
+def _clip_to_box(W: Array, S: Array, limits: Array, unbounded_above: bool) -> None:
+    extra = np.inf if unbounded_above else 0.0
+    for j in range(len(W)):
+        w, s, limit = W[j], S[j], limits[j % len(limits)]
+        for i in range(len(w)):
+            w[i] = min(max(w[i], s[i] - limit[i]), s[i] + limit[i] + extra)

@@ -1,0 +1,1 @@
+"""From the user's table to the moments that a problem needs."""

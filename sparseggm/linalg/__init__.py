@@ -1,0 +1,1 @@
+"""Dense, sparse and block-banded linear algebra."""

@@ -1,0 +1,161 @@
+"""The storage of a symmetric block-banded matrix.
+
+A matrix over p variables at T times, zero beyond lag k, is kept as T *strips*: an array of shape
+(T, p, (k + 1)p) whose strip t holds the blocks (t, t), (t, t + 1), ... (t, t + k). Blocks past the last
+time are zero. A dense matrix is the case T = 1, k = 0. A *cell* is an index into the flattened strips.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from sparseggm.runtime.memory import require_memory
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Band:
+    """The shape of a block-banded matrix, and the operations that depend on nothing else."""
+
+    n_variables: int
+    n_times: int = 1
+    order: int = 0
+
+    @property
+    def size(self) -> int:
+        """The side of the whole matrix."""
+        return self.n_variables * self.n_times
+
+    @property
+    def width(self) -> int:
+        return self.n_variables * (self.order + 1)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.n_times, self.n_variables, self.width
+
+    @property
+    def n_cells(self) -> int:
+        return self.size * self.width
+
+    def holds(self, rows: Array, columns: Array) -> Array:
+        """Whether each matrix position lies inside the band."""
+        return np.abs(rows // self.n_variables - columns // self.n_variables) <= self.order
+
+    def cells(self, rows: Array, columns: Array) -> Array:
+        """The upper-triangle cell of each matrix position."""
+        first, second = np.minimum(rows, columns).astype(np.int64), np.maximum(rows, columns)
+        return first * self.width + second - (first - first % self.n_variables)
+
+    def positions(self, cells: Array) -> tuple[Array, Array]:
+        """The matrix row and column of each cell."""
+        rows, offsets = np.divmod(cells, self.width)
+        return rows, offsets + rows - rows % self.n_variables
+
+    def mirror(self, cells: Array) -> Array:
+        """The cell that stores each cell's transpose: itself, unless it lies within one time."""
+        rows, columns = self.positions(cells)
+        start = rows - rows % self.n_variables
+        return np.where(columns - start < self.n_variables, columns * self.width + rows - start, cells)
+
+    def assign(self, strips: Array, cells: Array, values: Any) -> None:
+        """Set the cells and their transposes, in place."""
+        strips.reshape(-1)[cells] = values
+        strips.reshape(-1)[self.mirror(cells)] = values
+
+    def diagonal(self, strips: Array) -> Array:
+        """A view of the matrix's diagonal, with a row for each time."""
+        return np.einsum("tii->ti", strips[:, :, : self.n_variables])
+
+    def blocks(self, strips: Array, lag: int) -> Array:
+        """A view of the blocks (t, t + lag) that exist."""
+        p = self.n_variables
+        return strips[: self.n_times - lag, :, lag * p : (lag + 1) * p]
+
+    def _windows_of(self, values: Array) -> Array:
+        """For the last axis, of length `size`: the `width` entries from the start of each time."""
+        if self.order == 0:
+            return values.reshape(*values.shape[:-1], self.n_times, self.n_variables)
+        padding = np.zeros((*values.shape[:-1], self.width - self.n_variables))
+        padded = np.concatenate([values, padding], axis=-1)
+        return sliding_window_view(padded, self.width, axis=-1)[..., :: self.n_variables, :]
+
+    def outer(self, vector: Array) -> Array:
+        """The band of v vᵀ."""
+        windows = self._windows_of(vector.ravel())
+        return windows[:, : self.n_variables, None] * windows[:, None, :]
+
+    def gram(self, rows: Array) -> Array:
+        """The band of XᵀX, for X with `size` columns."""
+        if self.n_times == 1:
+            return (rows.T @ rows)[None]
+        windows = np.ascontiguousarray(self._windows_of(rows).transpose(1, 0, 2))
+        return windows[:, :, : self.n_variables].mT @ windows
+
+    def multiply(self, strips: Array, vectors: Array) -> Array:
+        """The matrix times each of `vectors`, which have the shape (n, times, variables)."""
+        by_time, product = vectors.transpose(1, 0, 2), np.zeros((self.n_times, len(vectors), self.n_variables))
+        for lag in range(self.order + 1):
+            blocks, stop = self.blocks(strips, lag), self.n_times - lag
+            product[:stop] += by_time[lag:] @ blocks.mT
+            if lag:
+                product[lag:] += by_time[:stop] @ blocks
+        return product.transpose(1, 0, 2)
+
+    def from_dense(self, matrix: Array) -> Array:
+        if self.n_times == 1:
+            return matrix[None]
+        p = self.n_variables
+        strips = np.zeros(self.shape, dtype=matrix.dtype)
+        for t, strip in enumerate(strips):
+            block = matrix[t * p : (t + 1) * p, t * p : t * p + self.width]
+            strip[:, : block.shape[1]] = block
+        return strips
+
+    def to_dense(self, strips: Array, outside: float = 0.0) -> Array:
+        if self.n_times == 1:
+            return strips[0]
+        require_memory(self.size**2, f"A matrix of side {self.size:,}")
+        p = self.n_variables
+        matrix = np.full((self.size, self.size), outside, dtype=strips.dtype)
+        for t, strip in enumerate(strips):
+            block = strip[:, : self.size - t * p]
+            matrix[t * p : t * p + self.width, t * p : (t + 1) * p] = block.T
+            matrix[t * p : (t + 1) * p, t * p : t * p + self.width] = block
+        return matrix
+
+    def cliques(self, strips: Array, padding: float = 1.0) -> Array:
+        """The square block over times t to t + k, for each t, with `padding`·I past the last time."""
+        if self.order == 0:
+            return strips
+        p = self.n_variables
+        cliques = np.zeros((self.n_times, self.width, self.width))
+        np.einsum("tii->ti", cliques)[:] = padding
+        for lag in range(self.order + 1):
+            start, present = lag * p, strips[lag:, :, : self.width - lag * p]
+            cliques[: len(present), start : start + p, start:] = present
+            cliques[: len(present), start + p :, start : start + p] = present[:, :, p:].mT
+        return cliques
+
+    def completion_log_det(self, strips: Array) -> float:
+        """The greatest log-determinant of a matrix with this band; -inf if none is positive definite."""
+        try:
+            pivots = np.linalg.cholesky(self.cliques(strips)).diagonal(axis1=1, axis2=2)
+        except np.linalg.LinAlgError:
+            return -np.inf
+        shared = self.width - self.n_variables
+        return float(2 * (np.log(pivots[0, :shared]).sum() + np.log(pivots[:, shared:]).sum()))
+
+    def completion(self, strips: Array) -> Array:
+        """The dense matrix with this band whose inverse is zero outside it."""
+        matrix, p = self.to_dense(strips), self.n_variables
+        for t in reversed(range(self.n_times - self.order - 1 if self.order else 0)):
+            now, near = slice(t * p, (t + 1) * p), slice((t + 1) * p, t * p + self.width)
+            far = slice(near.stop, None)
+            matrix[now, far] = np.linalg.solve(matrix[near, near], matrix[near, now]).T @ matrix[near, far]
+            matrix[far, now] = matrix[now, far].T
+        return matrix

@@ -1,0 +1,33 @@
+"""Run independent jobs through joblib, with a progress bar once they prove slow."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from sparseggm.runtime.threads import one_thread
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PATIENCE_SECONDS = 3
+
+
+def progress(items: Iterable[Item], label: str, verbose: int = 0, total: int | None = None) -> Any:
+    """Iterate with a bar on standard error: at once if `verbose`, else on a terminal after a few seconds."""
+    if verbose:
+        return tqdm(items, desc=label, total=total)
+    return tqdm(items, desc=label, total=total, delay=_PATIENCE_SECONDS, leave=False, disable=None)
+
+
+def run_each(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> Iterable[Result]:
+    """Yield `job(item)` in order. Each job has one BLAS thread, so results do not depend on `n_jobs`."""
+    # Threads share the data, and the kernels release the interpreter's lock.
+    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+    return parallel(delayed(_on_one_thread)(job, item) for item in items)
+
+
+def _on_one_thread(job: Callable[[Item], Result], item: Item) -> Result:
+    with one_thread:
+        return job(item)

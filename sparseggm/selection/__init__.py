@@ -1,0 +1,1 @@
+"""Choose the penalty: paths, criteria, resampling and the search that joins them."""

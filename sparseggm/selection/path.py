@@ -1,0 +1,78 @@
+"""Solutions along a falling penalty, each started from the one before."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, overload
+
+import numpy as np
+
+from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.core.solution import Solution
+from sparseggm.linalg.band import Array
+from sparseggm.runtime.workers import progress
+from sparseggm.solvers import largest_alpha, solve_problem, solve_within_budget, warn_if_uncertified
+
+
+@dataclass(frozen=True)
+class Path(Sequence[Solution]):
+    """A sequence of solutions. `failures` holds the reason for each value that has none."""
+
+    solutions: tuple[Solution, ...]
+    failures: dict[float, str] = field(default_factory=dict)
+
+    @property
+    def alphas(self) -> Array:
+        return np.array([solution.alpha for solution in self])
+
+    @property
+    def budgets(self) -> Array:
+        """The budget that each solution spends."""
+        return np.array([solution.norm for solution in self])
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+    def __getitem__(self, index: Any) -> Any:
+        return Path(self.solutions[index]) if isinstance(index, slice) else self.solutions[index]
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def __iter__(self) -> Iterator[Solution]:
+        return iter(self.solutions)
+
+
+def top_of_grid(problem: Problem) -> float:
+    """The largest useful alpha, raised by a hair so that rounding cannot let an edge in."""
+    return largest_alpha(problem) * (1 + (1e-6 if problem.pattern.has_exempt_edges else 1e-12))
+
+
+def alpha_grid(problem: Problem, n_alphas: int, least_ratio: float) -> list[float]:
+    top = top_of_grid(problem)
+    return list(top * np.geomspace(1, least_ratio, n_alphas)) if top > 0 else [0.0]
+
+
+def trace_path(problem: Problem, values: list[float], as_budgets: bool, solver: str, tol: float) -> Path:
+    """Solve at each alpha or budget, sparsest first, and return the solutions in the order given."""
+    found: dict[float, Solution] = {}
+    failures: dict[float, str] = {}
+    last = None
+    for value in progress(sorted(set(values), reverse=not as_budgets), "path"):
+        try:
+            if as_budgets:
+                last = solve_within_budget(problem, value, solver, tol, last)
+            else:
+                last = solve_problem(problem.at(value), solver, tol, last)
+        except NoOptimumError as error:
+            failures[value] = str(error)
+        else:
+            warn_if_uncertified(last, tol)
+            found[value] = last.stored()
+    if failures:
+        first = next(iter(failures.values()))
+        if not found:
+            raise NoOptimumError(first)
+        warnings.warn(f"{len(failures)} of the path's values are left out. {first}", stacklevel=3)
+    return Path(tuple(found[value] for value in values if value in found), failures)

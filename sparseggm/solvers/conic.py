@@ -1,0 +1,181 @@
+"""The problem in CVXPY: the definition to which the native solvers are held.
+
+A conic solver returns neither exact zeros nor a proof. So the support is read from the gradient, the
+result goes through the same certificate as every other, and the solver's accuracy is raised until it holds.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.core.solution import Solution
+from sparseggm.linalg.band import Array
+from sparseggm.linalg.factor import Factor
+from sparseggm.runtime.memory import require_memory
+
+# The most by which the returned matrix may break a user's constraint, relative to its largest entry.
+FEASIBILITY = 1e-8
+
+
+def accepts(problem: Problem) -> bool:
+    return True
+
+
+def backends() -> list[str]:
+    """The installed CVXPY solvers that can handle a log-determinant."""
+    import cvxpy as cp
+
+    return [name for name in cp.installed_solvers() if name in ("SCS", "CLARABEL", "MOSEK", "COPT")]
+
+
+def solve(problem: Problem, start: Solution | None, tol: float, backend: str = "SCS") -> Solution:
+    solutions = []
+    for solution in attempts(problem, backend):
+        solutions.append(solution)
+        if solution.gap <= tol:
+            break
+    return min(reversed(solutions), key=lambda solution: solution.gap)
+
+
+def refine(program: Any, backend: str) -> Iterator[float]:
+    """Solve a CVXPY program ever more accurately, yielding each accuracy at which it has a value."""
+    import cvxpy as cp
+
+    if backend not in backends():
+        raise ValueError(f"Unknown conic solver {backend!r}. Choose from {', '.join(backends())}.")
+    solved = False
+    for accuracy in {"SCS": [1e-5, 1e-7, 1e-9, 1e-11], "CLARABEL": [1e-8, 1e-11]}.get(backend, [1e-8]):
+        names = {"SCS": ["eps_abs", "eps_rel"], "CLARABEL": ["tol_gap_abs", "tol_gap_rel", "tol_feas"]}
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Solution may be inaccurate")  # The certificate decides.
+                program.solve(backend, warm_start=True, **dict.fromkeys(names.get(backend, []), accuracy))
+        except cp.SolverError:
+            break
+        if program.status.startswith("infeasible"):
+            raise ValueError("The constraints are infeasible: no positive definite matrix meets them all.")
+        if program.status.startswith("unbounded"):
+            raise NoOptimumError("No optimum exists: the objective is unbounded below.")
+        solved = True
+        yield accuracy
+        if program.status != cp.OPTIMAL:
+            break  # It ran out of iterations, and would again.
+    if not solved:
+        raise ValueError(f"{backend} failed on this problem. Try another solver.")
+
+
+def attempts(problem: Problem, backend: str, budget: float | None = None) -> Iterator[Solution]:
+    """Ever more accurate solutions. With a budget, each is for the alpha that the budget's multiplier gives."""
+    formulation = _Formulation(problem, budget)
+    try:
+        for accuracy in refine(formulation.program, backend):
+            solution = formulation.read(accuracy)
+            if np.isinf(solution.gap) and problem.is_native and budget is None:
+                problem.refuse_if_degenerate()
+            yield solution
+    except NoOptimumError:
+        problem.refuse_if_degenerate()  # It names the cause.
+        raise
+
+
+class _Formulation:
+    """The CVXPY program, in parameters x = β / unit that put Θ on the correlation scale."""
+
+    def __init__(self, problem: Problem, budget: float | None) -> None:
+        import cvxpy as cp
+
+        self.problem, pattern, band = problem, problem.pattern, problem.band
+        require_memory(400 * band.size**2, f"The conic form of {band.size:,} variables")
+        variances = np.zeros(band.shape)
+        band.diagonal(variances)[:] = band.diagonal(problem.covariance)
+        deviations = np.sqrt(band.diagonal(pattern.scatter(pattern.gather(variances) / pattern.counts))).ravel()
+        self.unit = pattern.counts / pattern.gather(band.outer(deviations))
+        self.x = cp.Variable(len(self.unit))
+
+        labels = band.to_dense(pattern.labels, outside=len(self.unit)).ravel()
+        entries = np.flatnonzero(labels < len(self.unit))
+
+        def matrix(scale: Array) -> Any:
+            values = self.unit[labels[entries]] * np.outer(scale, scale).ravel()[entries]
+            basis = sparse.csr_array((values, (entries, labels[entries])), shape=(len(labels), len(self.unit)))
+            return cp.reshape(basis @ self.x, (band.size, band.size), order="C")
+
+        objective = (problem.statistics * self.unit) @ self.x - cp.log_det(matrix(deviations))
+        weights = pattern.parameter_weights * self.unit
+        penalised = np.flatnonzero(weights)
+        self.extra = [] if problem.constraints is None else list(problem.constraints(matrix(np.ones(band.size))))
+        self.spending = []
+        if len(penalised) and budget is not None:
+            self.spending = [weights[penalised] @ cp.abs(self.x[penalised]) <= budget]
+        elif len(penalised) and problem.alpha > 0:
+            objective += (problem.alpha * weights[penalised]) @ cp.abs(self.x[penalised])
+        signs = [self.x[~pattern.on_diagonal] <= 0] if problem.non_negative and band.size > 1 else []
+        self.program = cp.Problem(cp.Minimize(objective), self.spending + signs + self.extra)
+        if not self.program.is_dcp():
+            raise ValueError("The extra constraints must be convex by CVXPY's rules.")
+
+    def read(self, accuracy: float) -> Solution:
+        """Clean the solver's point and certify it."""
+        problem, pattern = self.problem, self.problem.pattern
+        if self.spending:
+            problem = problem.at(max(float(self.spending[0].dual_value), 0.0))
+        raw = np.array(self.x.value)
+        tilted, offset = self._with_multipliers(problem)
+        parameters = np.where(pattern.on_diagonal | (np.abs(raw) > accuracy), raw * self.unit, 0.0)
+        try:
+            pull = pattern.gather(Factor(problem.band, pattern.scatter(parameters)).covariance) - tilted.statistics
+            # A parameter is zero if a proximal gradient step would leave it there.
+            pull += pattern.counts * raw / self.unit
+            above, below = tilted.slopes
+            parameters[(-below < pull) & (pull < above)] = 0.0
+            if problem.non_negative:
+                parameters[~pattern.on_diagonal & (parameters > 0)] = 0.0
+            factor = Factor(problem.band, pattern.scatter(parameters))
+        except np.linalg.LinAlgError:
+            parameters = np.where(pattern.on_diagonal, self.unit, 0.0)
+            factor = Factor(problem.band, pattern.scatter(parameters))
+
+        solution = replace(problem.certify(parameters, factor), n_iter=int(self.program.solver_stats.num_iters or 0))
+        if not self.extra:
+            return solution
+        relaxed = tilted.certify(parameters, factor)
+        self.x.value = parameters / self.unit
+        violation = max(np.max(constraint.violation()) for constraint in self.extra)
+        self.x.value = raw
+        feasible = violation <= FEASIBILITY * np.abs(parameters).max()
+        gap = abs(solution.objective - (relaxed.objective - relaxed.gap + offset))
+        return replace(solution, gap=gap if feasible else np.inf)
+
+    def _with_multipliers(self, problem: Problem) -> tuple[Problem, float]:
+        """A problem and a constant that bound this one from below, without the user's constraints.
+
+        Each constraint times its multiplier is convex, so its tangent lies below it; that tilts S.
+        """
+        import cvxpy as cp
+
+        terms = []
+        for constraint in self.extra:
+            multiplier = np.reshape(constraint.dual_value, constraint.shape)
+            if isinstance(constraint, cp.constraints.Inequality):
+                multiplier = np.maximum(multiplier, 0.0)
+            elif isinstance(constraint, cp.constraints.PSD):
+                multiplier = -nearest_semidefinite(multiplier)
+            elif not isinstance(constraint, cp.constraints.Equality):
+                raise ValueError("Write each extra constraint with <=, >=, ==, << or >>.")
+            terms.append(cp.sum(cp.multiply(multiplier, constraint.expr)))
+        if not terms:
+            return problem, 0.0
+        lagrangian = cp.sum(terms)
+        gradient = sparse.csr_array(lagrangian.grad[self.x]).toarray().ravel()
+        tilt = problem.pattern.scatter(gradient / self.unit / problem.pattern.counts)
+        return replace(problem, covariance=problem.covariance + tilt), float(lagrangian.value - gradient @ self.x.value)
+
+
+def nearest_semidefinite(matrix: Array) -> Array:
+    eigenvalues, eigenvectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    return (eigenvectors * np.maximum(eigenvalues, 0.0)) @ eigenvectors.T

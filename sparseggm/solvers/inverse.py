@@ -1,0 +1,24 @@
+"""With no penalty and no structure, Θ is the inverse of S."""
+
+import numpy as np
+
+from sparseggm.core.problem import Problem
+from sparseggm.core.solution import Solution
+from sparseggm.linalg.factor import Factor
+
+
+def accepts(problem: Problem) -> bool:
+    pattern = problem.pattern
+    if problem.alpha > 0 or problem.non_negative or pattern.ties is not None or pattern.band.order > 0:
+        return False
+    return problem.is_native and (pattern.weights is None or bool(np.isfinite(pattern.weights).all()))
+
+
+def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
+    problem.refuse_if_degenerate()
+    try:
+        precision = Factor(problem.band, problem.covariance).covariance
+    except np.linalg.LinAlgError:
+        return None
+    cells = np.flatnonzero(np.triu(precision))
+    return problem.certify_untied(cells, precision.ravel()[cells], problem.covariance.copy())

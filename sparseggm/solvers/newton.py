@@ -1,0 +1,99 @@
+"""Proximal Newton on the parameters β, for tied and banded patterns.
+
+Each step minimises the penalty plus a quadratic model of the loss, and then backtracks until Θ is
+positive definite and the objective has fallen. Every operation on Θ costs time linear in the number of
+times. The method needs no feasible dual point, so it also takes over where coordinate descent fails.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparseggm.core.problem import Problem
+from sparseggm.core.solution import Solution
+from sparseggm.linalg.band import Array
+from sparseggm.linalg.factor import Factor
+from sparseggm.runtime.memory import require_memory
+from sparseggm.solvers.quadratic import Pace, QuadraticModel
+
+MAX_STEPS = 200
+_MAX_EXPLICIT_STEPS = 80
+# Θ_ii · S_ii is 1 / (1 - R²). Past this, a variable may be an exact function of the others.
+_SUSPECT_INFLATION = 1e6
+_SUFFICIENT_DECREASE = 1e-3
+# A long step must stay positive definite this many times as far: near the boundary the next one is hard.
+_MARGIN = 1.5
+
+
+def accepts(problem: Problem) -> bool:
+    return problem.is_native
+
+
+def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
+    band = problem.band
+    require_memory(24 * band.n_times * band.width**2, f"A model of {band.size:,} variables")
+    parameters, factor = _starting_point(problem, start)
+    decrease = np.inf
+    pace = Pace(room=3 * max(np.count_nonzero(parameters), 50))
+    for n_steps in range(MAX_STEPS):
+        # The next decrease is about the square of the last, so an earlier certificate would be wasted.
+        if decrease < 30 * np.sqrt(tol) and (solution := problem.certify(parameters, factor)).gap <= tol:
+            return replace(solution, n_iter=n_steps)
+        pace.explicit = n_steps < _MAX_EXPLICIT_STEPS
+        model = QuadraticModel(problem, parameters, factor)
+        target = model.minimise(accuracy=min(max(decrease, tol), 1.0), pace=pace)
+        decrease = -model.slope_towards(target)
+        moved = _line_search(problem, parameters, factor, target, decrease)
+        if moved is None:
+            break
+        parameters, factor = moved
+        if _seems_unbounded(problem, parameters, factor):
+            problem.refuse_if_degenerate()
+    return replace(problem.certify(parameters, factor), n_iter=n_steps + 1)
+
+
+def _starting_point(problem: Problem, start: Solution | None) -> tuple[Array, Factor]:
+    """The best multiple of `start`, with its penalised part shrunk until it is positive definite."""
+    pattern = problem.pattern
+    parameters = np.zeros(len(pattern.leaders))
+    if start is None:
+        diagonal = pattern.on_diagonal
+        parameters[diagonal] = pattern.counts[diagonal] / problem.statistics[diagonal]
+    else:
+        parameters = pattern.parameters(start.cells, start.values)
+    while (factor := _factorise(problem, parameters)) is None:
+        parameters = np.where(pattern.on_diagonal, parameters, 0.8 * parameters)
+    return parameters, factor
+
+
+def _factorise(problem: Problem, parameters: Array) -> Factor | None:
+    try:
+        return Factor(problem.band, problem.pattern.scatter(parameters))
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _line_search(
+    problem: Problem, parameters: Array, factor: Factor, target: Array, decrease: float
+) -> tuple[Array, Factor] | None:
+    """The first acceptable point on the way back from `target`, or None if there is no way down."""
+    objective = problem.linear_part(parameters) - factor.log_det
+    rounding = 1e-15 * float(np.abs(problem.statistics) @ np.abs(parameters))
+    length, trial = 1.0, target
+    while decrease > 0 and length > 1e-12:
+        beyond = parameters + _MARGIN * (trial - parameters)
+        roomy = length * decrease < 0.5 or _factorise(problem, beyond) is not None
+        if roomy and (moved := _factorise(problem, trial)) is not None:
+            change = problem.linear_part(trial) - moved.log_det - objective
+            if change <= rounding - _SUFFICIENT_DECREASE * length * decrease:
+                return trial, moved
+        length *= 0.7
+        trial = parameters + length * (target - parameters)
+    return None
+
+
+def _seems_unbounded(problem: Problem, parameters: Array, factor: Factor) -> bool:
+    """Whether the objective falls for ever along the ray through Θ, or Θ has exploded with no bound in sight."""
+    inflation = (parameters * problem.statistics / problem.pattern.counts)[problem.pattern.on_diagonal]
+    exploded = inflation.max() > _SUSPECT_INFLATION and np.isinf(problem.certify(parameters, factor).gap)
+    return exploded or problem.linear_part(parameters) <= 0

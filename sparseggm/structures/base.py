@@ -1,0 +1,64 @@
+"""The base of all structures, and their combination."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from sparseggm.core.pattern import Pattern
+from sparseggm.linalg.band import Band
+from sparseggm.structures.draft import Draft
+
+
+class Structure:
+    """A declaration about the precision matrix. The base class declares nothing."""
+
+    @property
+    def parts(self) -> tuple["Structure", ...]:
+        return (self,)
+
+    @property
+    def band(self) -> Band | None:
+        """The variables, times and order that this structure fixes, if it does."""
+        return None
+
+    def declare(self, draft: Draft) -> None:
+        """Write this structure into the draft of a pattern."""
+
+    def __and__(self, other: "Structure") -> "Structure":
+        if not isinstance(other, Structure):
+            return NotImplemented
+        return Combined(self.parts + other.parts)
+
+    def compile(self, size: int, names: Sequence[Hashable] | None = None) -> Pattern:
+        """The pattern of a matrix of side `size`, whose variables (or all its rows) have these names."""
+        band = self.band or Band(size)
+        if band.size != size:
+            raise ValueError(
+                f"The structure has {band.n_variables} variables at {band.n_times} times, "
+                f"{band.size} in all, but the data have {size}."
+            )
+        draft = Draft(band, names)
+        for part in self.parts:
+            part.declare(draft)
+        return draft.finish()
+
+
+@dataclass(frozen=True)
+class Combined(Structure):
+    """Several structures that all hold."""
+
+    members: tuple[Structure, ...]
+
+    @property
+    def parts(self) -> tuple[Structure, ...]:
+        return self.members
+
+    @property
+    def band(self) -> Band | None:
+        bands = [part.band for part in self.members if part.band is not None]
+        if len({(band.n_variables, band.n_times) for band in bands}) > 1:
+            shapes = " and ".join(f"{band.n_variables} × {band.n_times}" for band in bands)
+            raise ValueError(f"The Dynamic structures disagree on the variables and times: {shapes}.")
+        return min(bands, key=lambda band: band.order, default=None)
+
+    def __repr__(self) -> str:
+        return " & ".join(map(repr, self.members))

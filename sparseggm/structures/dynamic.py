@@ -1,0 +1,100 @@
+"""Markov chains over time, with parameters that may be shared between times and between variables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from sparseggm.core.pattern import untied_leaders
+from sparseggm.linalg.band import Array, Band
+from sparseggm.structures.base import Structure
+from sparseggm.structures.draft import Draft
+
+EFFECTS = ("zero", "constant", "stationary", "by_time", "free")
+
+
+@dataclass(frozen=True)
+class Lag:
+    """The blocks of the precision matrix between each time t and t + h.
+
+    Parameters
+    ----------
+    diagonal, network
+        The effect for a variable with itself, and for every other pair. `"zero"`: no edge. `"constant"`:
+        one value for all. `"stationary"`: one for each variable or pair. `"by_time"`: one for each time.
+        `"free"`: one for each cell.
+    penalize_diagonal, penalize_network
+        False exempts that part from the penalty. The diagonal of lag 0 is never penalised.
+    """
+
+    diagonal: str = "stationary"
+    network: str = "stationary"
+    penalize_diagonal: bool = True
+    penalize_network: bool = True
+
+    def __post_init__(self) -> None:
+        for effect in (self.diagonal, self.network):
+            if effect not in EFFECTS:
+                raise ValueError(f"Unknown effect {effect!r}. Choose from {', '.join(EFFECTS)}.")
+
+
+@dataclass(frozen=True, init=False)
+class Dynamic(Structure):
+    """A Markov chain in which variable i at time t has index `t * n_variables + i`.
+
+    `lags[h]` describes lag h, and later lags are zero. Without `lags`, lags 0 to `order` are stationary.
+
+    >>> chain = Dynamic(5, 2, lags=[Lag("constant", "constant"), Lag("constant", "zero")])
+    >>> len(chain.compile(10).leaders)
+    3
+    """
+
+    n_variables: int
+    n_times: int
+    lags: tuple[Lag, ...]
+
+    def __init__(self, n_variables: int, n_times: int, lags: Sequence[Lag] | None = None, order: int = 1) -> None:
+        for name, value, least in [("n_variables", n_variables, 1), ("n_times", n_times, 1), ("order", order, 0)]:
+            if not isinstance(value, Integral) or value < least:
+                raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        order = order if lags is None else len(lags) - 1
+        if order >= n_times:
+            raise ValueError(f"Order {order} is too high for {n_times} times: it needs at least {order + 1}.")
+        lags = (order + 1) * (Lag(),) if lags is None else tuple(lags)
+        if not lags or not all(isinstance(lag, Lag) for lag in lags):
+            raise ValueError("lags must be a list of Lag objects that starts with lag 0.")
+        if lags[0].diagonal == "zero":
+            raise ValueError("The diagonal of lag 0 cannot be zero: it holds the variables' own precisions.")
+        vars(self).update(n_variables=int(n_variables), n_times=int(n_times), lags=lags)
+
+    @property
+    def band(self) -> Band:
+        return Band(self.n_variables, self.n_times, len(self.lags) - 1)
+
+    def declare(self, draft: Draft) -> None:
+        band, weights = draft.band, draft.weights
+        own = np.eye(self.n_variables, dtype=bool)
+        leaders, tied = untied_leaders(band), False
+        for h, lag in enumerate(self.lags[: band.order + 1]):
+            parts = [(own, lag.diagonal, lag.penalize_diagonal), (~own, lag.network, lag.penalize_network)]
+            for part, effect, penalized in parts:
+                block_weights = band.blocks(weights, h)
+                if effect == "zero":
+                    block_weights[:, part] = np.inf
+                elif not penalized:
+                    block_weights[part & np.isfinite(block_weights)] = 0.0
+                tied |= _share(band.blocks(leaders, h), part, effect)
+        if tied:
+            draft.tie_all(leaders)
+
+
+def _share(leaders: Array, part: Array, effect: str) -> bool:
+    """Give the cells of `part` the leaders that the effect calls for, and say whether that tied any."""
+    if effect in ("zero", "free") or not part.any():
+        return False
+    shared = leaders[:1] if effect in ("constant", "stationary") else leaders
+    if effect != "stationary":
+        shared = shared[:, part][:, :1, None]
+    np.copyto(leaders, shared.copy(), where=part)
+    return True
