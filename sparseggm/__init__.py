@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sparseggm.core.problem import NoOptimumError as NoOptimumError
     from sparseggm.core.solution import Solution as Solution
+    from sparseggm.estimators.comparison import compare as compare
     from sparseggm.estimators.dynamic import DynamicGGM as DynamicGGM
+    from sparseggm.estimators.joint import JointGGM as JointGGM
     from sparseggm.estimators.static import SparseGGM as SparseGGM
     from sparseggm.functions import solve as solve
     from sparseggm.functions import solve_path as solve_path
@@ -17,14 +19,16 @@ __version__ = "0.1.0"
 # Names load at first use, so that importing the package and asking for help are instant.
 _HOMES = {
     "DynamicGGM": "estimators.dynamic",
+    "JointGGM": "estimators.joint",
     "NoOptimumError": "core.problem",
     "Solution": "core.solution",
     "SparseGGM": "estimators.static",
+    "compare": "estimators.comparison",
     "maxdet": "solvers.general",
     "solve": "functions",
     "solve_path": "functions",
 }
-_MODULES = ("metrics", "structures")
+_MODULES = ("metrics", "penalties", "structures")
 __all__ = [*_HOMES, *_MODULES]
 
 

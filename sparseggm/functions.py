@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.core.validation import check_covariance, check_number, check_numbers
+from sparseggm.penalties import Penalty
 from sparseggm.selection.path import Path, alpha_grid, trace_path
 from sparseggm.solvers import solve_problem, solve_within_budget, warn_if_uncertified
 from sparseggm.structures import Structure
@@ -23,6 +25,7 @@ def solve(
     tol: float = 1e-5,
     *,
     budget: float | None = None,
+    penalty: Penalty | None = None,
     non_negative: bool = False,
     constraints: Callable[[Any], list[Any]] | None = None,
 ) -> Solution:
@@ -44,6 +47,8 @@ def solve(
         The bound on the duality gap of the returned matrix.
     budget
         Replaces the penalty by the constraint Σ_{i≠j} w_ij |Θ_ij| ≤ budget.
+    penalty
+        A second penalty from `sparseggm.penalties`, with its strength. Times are taken as evenly spaced.
     non_negative
         Keep every partial correlation at or above zero.
     constraints
@@ -61,9 +66,11 @@ def solve(
     tol = check_number(tol, "tol", positive=True)
     if alpha is not None and budget is not None:
         raise ValueError("Give alpha or budget, not both.")
-    problem = _pose(S, structure, weights, non_negative, constraints)
+    problem = _pose(S, structure, weights, penalty, non_negative, constraints)
     if budget is None:
-        solution = solve_problem(problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol)
+        solution = solve_problem(
+            problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol
+        )
     else:
         solution = solve_within_budget(problem, check_number(budget, "budget"), solver, tol)
     warn_if_uncertified(solution, tol)
@@ -81,6 +88,7 @@ def solve_path(
     budgets: Sequence[float] | None = None,
     n_alphas: int = 30,
     least_ratio: float = 0.05,
+    penalty: Penalty | None = None,
     non_negative: bool = False,
     constraints: Callable[[Any], list[Any]] | None = None,
 ) -> Path:
@@ -97,7 +105,7 @@ def solve_path(
     tol = check_number(tol, "tol", positive=True)
     if alphas is not None and budgets is not None:
         raise ValueError("Give alphas or budgets, not both.")
-    problem = _pose(S, structure, weights, non_negative, constraints)
+    problem = _pose(S, structure, weights, penalty, non_negative, constraints)
     if budgets is not None:
         values = check_numbers(budgets, "budgets")
     elif alphas is not None:
@@ -108,7 +116,19 @@ def solve_path(
     return trace_path(problem, values, budgets is not None, solver, tol)
 
 
-def _pose(S: ArrayLike, structure: Structure | None, weights: Any, non_negative: bool, constraints: Any) -> Problem:
+def _pose(
+    S: ArrayLike,
+    structure: Structure | None,
+    weights: Any,
+    penalty: Penalty | None,
+    non_negative: bool,
+    constraints: Any,
+) -> Problem:
     covariance, names = check_covariance(S)
     pattern = with_weights(structure, weights).compile(len(covariance), names)
-    return Problem(pattern.band.from_dense(covariance), pattern, non_negative=non_negative, constraints=constraints)
+    band, second = pattern.band, None
+    if penalty is not None:
+        second = penalty.compile(
+            band, check_number(penalty.strength, "The penalty's strength"), np.ones(band.n_times - 1)
+        )
+    return Problem(band.from_dense(covariance), pattern, 0.0, non_negative, constraints, second)

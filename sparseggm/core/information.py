@@ -1,8 +1,11 @@
 """The Hessian of -logdet Θ(β) as an explicit matrix: tr(Σ T_a Σ T_b). Times n/2, the Fisher information."""
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
 
 from sparseggm.core.pattern import Pattern
+from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.jit import kernel
@@ -24,6 +27,19 @@ def hessian(pattern: Pattern, factor: Factor, leaders: Array) -> Array:
     directions = (pattern.strips(leaders[[k]], np.ones(1)) for k in range(len(leaders)))
     matrix = np.array([pattern.gather(factor.hessian_product(each))[numbers] for each in directions])
     return (matrix + matrix.T) / 2
+
+
+def inverse_root(solution: Solution, shares: Array | None = None) -> Array | None:
+    """L⁻¹, where L Lᵀ is the Hessian in a solution's distinct parameters; None if that is singular."""
+    pattern = solution.pattern
+    H = hessian(pattern, solution.factor(), solution.cells)
+    if shares is not None:  # The blocks are independent, so scaling the rows keeps H symmetric.
+        H *= shares[pattern.band.positions(solution.cells)[0] // pattern.band.n_variables, None]
+    if solution.classes is not None:
+        merge = sparse.csr_array((np.ones(len(H)), (solution.distinct, np.arange(len(H)))))
+        H = np.ascontiguousarray(merge @ (merge @ H).T)
+    lower, failed = lapack.dpotrf(H.T, lower=True, overwrite_a=True)
+    return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
 
 
 def product_cost(pattern: Pattern) -> float:

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from sparseggm.linalg.band import Array, Band
-from sparseggm.linalg.factor import Factor
-from sparseggm.linalg.sparse import sparse_log_det
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +80,14 @@ class Pattern:
         return np.bincount(distinct, minlength=len(self.leaders) + 1)[:-1]
 
     @cached_property
+    def n_parameters(self) -> int:
+        """`len(leaders)`, without listing them."""
+        if self.ties is not None or self.band.order > 0:
+            return len(self.leaders)
+        n_allowed = self.band.n_cells if self.weights is None else np.count_nonzero(np.isfinite(self.weights))
+        return int(n_allowed + self.band.size) // 2
+
+    @cached_property
     def has_exempt_edges(self) -> bool:
         return self.weights is not None and np.count_nonzero(self.weights == 0) > self.band.size
 
@@ -125,30 +131,24 @@ class Pattern:
         upper = np.arange(self.band.width) >= np.arange(self.band.n_variables)[:, None]
         return np.flatnonzero(upper & np.isfinite(self.cell_weights))
 
-    def strips(self, leaders: Array, values: Array) -> Array:
-        """The strips with these values at these parameters, and zero elsewhere."""
+    def strips(self, leaders: Array, values: Array, low_rank: Array | None = None) -> Array:
+        """The strips with these values at these parameters, less any `low_rank` blocks within each time."""
         if self.ties is not None:
-            return self.scatter(self.parameters(leaders, values))
-        strips = np.zeros(self.band.shape)
-        self.band.assign(strips, leaders, values)
+            strips = self.scatter(self.parameters(leaders, values))
+        else:
+            strips = np.zeros(self.band.shape)
+            self.band.assign(strips, leaders, values)
+        if low_rank is not None:
+            self.band.blocks(strips, 0)[:] -= low_rank
         return strips
 
-    def trace(self, leaders: Array, values: Array, strips: Array) -> float:
-        """tr(MΘ), for the Θ with these values at these parameters."""
+    def trace(self, leaders: Array, values: Array, strips: Array, low_rank: Array | None = None) -> float:
+        """tr(MΘ), for the Θ that `strips` would make of the other arguments."""
+        hidden = 0.0 if low_rank is None else (self.band.blocks(strips, 0) * low_rank).sum()
         if self.ties is not None:
-            return float(self.gather(strips) @ self.parameters(leaders, values))
+            return float(self.gather(strips) @ self.parameters(leaders, values) - hidden)
         n_entries = 1.0 + np.not_equal(*self.band.positions(leaders))
-        return float((n_entries * values) @ strips.ravel()[leaders])
-
-    def log_det(self, leaders: Array, values: Array) -> float:
-        """logdet Θ, or -inf unless it is positive definite."""
-        if self.band.n_times == 1:
-            cells, owners = self.entries(leaders)
-            return sparse_log_det(self.band.size, *self.band.positions(cells), values[owners])
-        try:
-            return Factor(self.band, self.strips(leaders, values)).log_det
-        except np.linalg.LinAlgError:
-            return -np.inf
+        return float((n_entries * values) @ strips.ravel()[leaders] - hidden)
 
     def weights_of(self, leaders: Array) -> Array:
         """`parameter_weights` for some parameters only."""
@@ -157,9 +157,10 @@ class Pattern:
         off_diagonal = np.not_equal(*self.band.positions(leaders))
         return 2.0 * off_diagonal * (1.0 if self.weights is None else self.weights.ravel()[leaders])
 
-    def reweighted(self, leaders: Array, factors: Array) -> "Pattern":
-        """Multiply these parameters' weights by `factors`, and hold every other penalised one at zero."""
-        weights = np.where(self.cell_weights == 0, 0.0, np.inf)
+    def reweighted(self, leaders: Array, factors: Array, others: float = np.inf) -> "Pattern":
+        """Multiply these parameters' weights by `factors`, and the rest by `others`, which makes them zero."""
+        weights = np.zeros(self.band.shape)
+        np.multiply(self.cell_weights, others, out=weights, where=self.cell_weights > 0)
         penalised = self.weights_of(leaders) > 0
         cells, owners = self.entries(leaders[penalised])
         self.band.assign(weights, cells, self.cell_weights.ravel()[cells] * factors[penalised][owners])

@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from sparseggm.core.couplings import Norms, Trace
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.factor import Factor
-from sparseggm.linalg.sparse import dense_log_det, log_det_product_bound, symmetric_matrix
+from sparseggm.linalg.sparse import dense_log_det, log_det_product_bound, sparse_log_det, symmetric_matrix
 from sparseggm.runtime.jit import kernel
 
 # Multiplying by Θ beats factorising W while Θ has at most this share of non-zeros.
@@ -33,7 +34,9 @@ class Problem:
     """A covariance (as strips), a pattern and a penalty.
 
     With `non_negative`, every partial correlation must be at least zero: Θ_ij ≤ 0 off the diagonal.
-    `constraints` maps a CVXPY expression for Θ to a list of further constraints.
+    `constraints` maps a CVXPY expression for Θ to a list of further constraints. `second` is a second
+    penalty. With it, independent blocks may have unequal `shares` of the samples, whose mean is 1; each block's
+    logdet is then weighted by its share, as its part of `covariance` already is.
     """
 
     covariance: Array
@@ -41,15 +44,17 @@ class Problem:
     alpha: float = 0.0
     non_negative: bool = False
     constraints: Callable[[Any], list[Any]] | None = None
+    second: Norms | Trace | None = None
+    shares: Array | None = None
 
     @property
     def band(self) -> Band:
         return self.pattern.band
 
     @property
-    def is_native(self) -> bool:
-        """Whether the problem can be solved without CVXPY."""
-        return self.constraints is None
+    def is_lasso(self) -> bool:
+        """Whether there is no second penalty and no extra constraint."""
+        return self.constraints is None and self.second is None
 
     def at(self, alpha: float) -> "Problem":
         return replace(self, alpha=float(alpha))
@@ -73,6 +78,13 @@ class Problem:
         weights = self.pattern.cell_weights
         return self.alpha * weights if self.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
 
+    def diagonal_guess(self) -> Array:
+        """The best parameters with no edges."""
+        pattern = self.pattern
+        return np.divide(
+            pattern.counts, self.statistics, out=np.zeros(len(pattern.counts)), where=pattern.on_diagonal
+        )
+
     def linear_part(self, parameters: Array) -> float:
         """tr(SΘ) plus the penalty. It equals dim at the optimum."""
         return float(self.statistics @ parameters + self.slopes[1] @ np.abs(parameters))
@@ -80,18 +92,79 @@ class Problem:
     def subgradient(self, parameters: Array, wanted: Array) -> Array:
         """The penalty's subgradient at `parameters` that lies nearest to `wanted`."""
         above, below = self.slopes
-        return np.where(parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below)
+        return np.where(
+            parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below
+        )
 
-    def certify(self, parameters: Array, factor: Factor, dual: Array | None = None) -> Solution:
-        """Judge Θ(β), whose factorisation is `factor`, by shifting `dual` or else Θ⁻¹ into the dual's box."""
-        pattern = self.pattern
-        dual = factor.covariance if dual is None else dual
-        excess = pattern.gather(dual) - self.statistics
-        W = dual + pattern.scatter((self.subgradient(parameters, excess) - excess) / pattern.counts)
+    def certify(self, parameters: Array, factor: Factor) -> Solution:
+        """Judge Θ(β), whose factorisation is `factor`."""
+        W = self._dual_point(parameters, factor.covariance, self.statistics)
         kept = np.flatnonzero(parameters)
-        trace = float(self.statistics @ parameters)
-        dual_log_det = self.band.completion_log_det(W)
-        return self._solution(pattern.leaders[kept], parameters[kept], factor.log_det, trace, dual_log_det, W)
+        trace, dual_log_det = float(self.statistics @ parameters), self.band.completion_log_det(W)
+        return self._solution(
+            self.pattern.leaders[kept], parameters[kept], factor.log_det, trace, dual_log_det, W
+        )
+
+    def _dual_point(self, parameters: Array, guess: Array, statistics: Array) -> Array:
+        """Shift each parameter's cells of `guess` equally, until it meets the dual's constraint."""
+        excess = self.pattern.gather(guess) - statistics
+        return guess + self.pattern.scatter(
+            (self.subgradient(parameters, excess) - excess) / self.pattern.counts
+        )
+
+    def certify_coupled(self, parameters: Array, z: Array, multiplier: Array | None = None) -> Solution:
+        """`certify` with a second penalty, whose argument is z and whose subgradient there is `multiplier`."""
+        pattern, second, statistics = self.pattern, self.second, self.statistics
+        low_rank, classes = z if isinstance(second, Trace) else None, None
+        if isinstance(second, Norms):
+            assert multiplier is not None
+            parameters, multiplier = (
+                second.settle(pattern, parameters, z),
+                multiplier - second.prox(multiplier, 1.0),
+            )
+            statistics = statistics + second.matrix(pattern).T @ multiplier
+            classes = second.classes(pattern, second.D @ pattern.scatter(parameters).ravel() == 0)[:-1][
+                parameters != 0
+            ]
+        cells, values = pattern.leaders[parameters != 0], parameters[parameters != 0]
+        shares = np.ones(self.band.n_times) if self.shares is None else self.shares
+        try:
+            factor = Factor(self.band, pattern.strips(cells, values, low_rank))
+        except np.linalg.LinAlgError:
+            return self._solution(cells, values, -np.inf, 0.0, -np.inf, None)
+        W = self._dual_point(parameters, factor.covariance * shares[:, None, None], statistics)
+        if isinstance(second, Trace):
+            W = self.covariance + second.shrink_into_dual(pattern, W - self.covariance) * (
+                W - self.covariance
+            )
+        if self.shares is None:
+            dual_log_det = self.band.completion_log_det(W)
+        else:
+            dual_log_det = sum(
+                share * dense_log_det(block / share) for share, block in zip(shares, W, strict=True)
+            )
+        trace = pattern.trace(cells, values, self.covariance, low_rank)
+        extra = self.second_value(cells, values, low_rank)
+        solution = self._solution(
+            cells, values, float(shares @ factor.log_dets), trace, dual_log_det, None, extra
+        )
+        return replace(solution, low_rank=low_rank, multiplier=multiplier, classes=classes)
+
+    def second_value(self, cells: Array, values: Array, low_rank: Array | None) -> float:
+        if isinstance(self.second, Norms):
+            return self.second.value(self.pattern, self.pattern.parameters(cells, values))
+        return 0.0 if self.second is None or low_rank is None else self.second.value(self.pattern, low_rank)
+
+    def log_det(self, cells: Array, values: Array, low_rank: Array | None = None) -> float:
+        """logdet Θ, weighted by any shares; -inf unless Θ is positive definite."""
+        if self.band.n_times == 1 and low_rank is None:
+            entries, owners = self.pattern.entries(cells)
+            return sparse_log_det(self.band.size, *self.band.positions(entries), values[owners])
+        try:
+            factor = Factor(self.band, self.pattern.strips(cells, values, low_rank))
+        except np.linalg.LinAlgError:
+            return -np.inf
+        return factor.log_det if self.shares is None else float(self.shares @ factor.log_dets)
 
     def certify_untied(self, cells: Array, values: Array, W: Array) -> Solution:
         """`certify` without a table of parameters, for large sparse solutions. Shifts `W` in place."""
@@ -103,7 +176,7 @@ class Problem:
         band.assign(W, cells, self.covariance.ravel()[cells] + np.sign(values) * slopes)
         band.diagonal(W)[:] = band.diagonal(self.covariance)
 
-        log_det = self.pattern.log_det(cells, values)
+        log_det = self.log_det(cells, values)
         if band.n_times > 1:
             dual_log_det = band.completion_log_det(W)
         elif 2 * len(cells) <= _SPARSE_SHARE * band.n_cells and band.size > 300 and log_det > -np.inf:
@@ -115,10 +188,17 @@ class Problem:
         return self._solution(cells, values, log_det, trace, dual_log_det, W)
 
     def _solution(
-        self, cells: Array, values: Array, log_det: float, trace: float, dual_log_det: float, W: Array
+        self,
+        cells: Array,
+        values: Array,
+        log_det: float,
+        trace: float,
+        dual_log_det: float,
+        W: Array | None,
+        extra: float = 0.0,
     ) -> Solution:
         norm = float(self.pattern.weights_of(cells) @ np.abs(values))
-        objective = trace - log_det + self.alpha * norm
+        objective = trace - log_det + self.alpha * norm + extra
         gap = objective - dual_log_det - self.band.size
         return Solution(
             pattern=self.pattern,
@@ -147,11 +227,15 @@ class Problem:
             remedy = "Use a positive alpha, fewer unpenalised edges, more ties or more samples."
         else:
             return
-        raise NoOptimumError(f"No optimum exists at alpha = {self.alpha:g}: the covariance is {cause}. {remedy}")
+        raise NoOptimumError(
+            f"No optimum exists at alpha = {self.alpha:g}: the covariance is {cause}. {remedy}"
+        )
 
     def unpenalised_part(self) -> "Problem":
         """The problem with every penalised parameter held at zero."""
-        return replace(self, pattern=self.pattern.reweighted(np.empty(0, dtype=np.int64), np.empty(0)), alpha=0.0)
+        return replace(
+            self, pattern=self.pattern.reweighted(np.empty(0, dtype=np.int64), np.empty(0)), alpha=0.0
+        )
 
     def least_alpha_that_keeps(self, null: Solution | None) -> float:
         """The alpha above which the solution stays `null`, the optimum of `unpenalised_part`.

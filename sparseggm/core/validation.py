@@ -15,14 +15,23 @@ _TOLERATED_ASYMMETRY = 1e-5
 
 
 def check_number(value: Any, name: str, positive: bool = False) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf or (positive and not value):
-        raise ValueError(f"{name} must be a {'positive' if positive else 'non-negative'} finite number, not {value!r}.")
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not 0 <= float(value) < np.inf
+        or (positive and not value)
+    ):
+        raise ValueError(
+            f"{name} must be a {'positive' if positive else 'non-negative'} finite number, not {value!r}."
+        )
     return float(value)
 
 
 def check_numbers(values: Any, name: str) -> list[float]:
     if np.ndim(values) != 1 or len(values) == 0:
-        raise ValueError(f"{name} must be a non-negative number or a non-empty sequence of them, not {values!r}.")
+        raise ValueError(
+            f"{name} must be a non-negative number or a non-empty sequence of them, not {values!r}."
+        )
     return [check_number(value, name) for value in values]
 
 
@@ -47,9 +56,13 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
             raise ValueError(f"The covariance has {kind} at ({label[i]}, {label[j]}).")
         if variances.min() <= 0:
             i = variances.argmin()
-            raise ValueError(f"Variable {label[i]} has variance {variances[i]:g}; a constant variable must be removed.")
+            raise ValueError(
+                f"Variable {label[i]} has variance {variances[i]:g}; a constant variable must be removed."
+            )
         i, j = np.unravel_index((np.abs(S - S.T) / np.sqrt(np.outer(variances, variances))).argmax(), S.shape)
-        raise ValueError(f"The covariance is not symmetric: at ({label[i]}, {label[j]}) it has {S[i, j]:g} and {S[j, i]:g}.")
+        raise ValueError(
+            f"The covariance is not symmetric: at ({label[i]}, {label[j]}) it has {S[i, j]:g} and {S[j, i]:g}."
+        )
     return (S if asymmetry <= _NEGLIGIBLE_ASYMMETRY else (S + S.T) / 2), names
 
 

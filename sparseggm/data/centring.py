@@ -42,7 +42,7 @@ class Centring:
     @classmethod
     def learn(cls, sample: Sample, center: str, transform: bool = False) -> "Centring":
         """Learn everything but the scale, which is left at 1."""
-        scores = NormalScores.learn(sample.values[:, sample.used]) if transform else None
+        scores = NormalScores.learn(sample.hide(sample.values, np.nan)) if transform else None
         centring = cls(center, np.empty(0), np.ones((1, sample.values.shape[2])), normal_scores=scores)
         if sample.covariates is not None:
             centring = replace(centring, slopes=centring._regress(sample, sample.covariates))
@@ -53,14 +53,12 @@ class Centring:
         return self.center in ("time", "both")
 
     def residuals(self, sample: Sample) -> Array:
-        """The sample's standardised residuals; zero at the times that are not in use."""
+        """The sample's standardised residuals; zero where nothing is present."""
         adjusted = self._adjusted(sample)[0]
         location, spread = self._location_of(sample, adjusted)
         residuals = adjusted - location
         residuals *= spread / self.scale
-        if sample.times_in_use is not None:
-            residuals[:, np.setdiff1d(np.arange(residuals.shape[1]), sample.times_in_use)] = 0.0
-        return residuals
+        return sample.hide(residuals)
 
     def restore(self, residuals: Array, sample: Sample) -> Array:
         """The inverse of `residuals`, for the replicates of `sample`."""
@@ -73,12 +71,10 @@ class Centring:
         """The means that this kind of centring takes out, for each batch."""
         n_batches = max(len(sample.layout.batches), sample.batches.max() + 1)
         means = np.full((n_batches, values.shape[1] if self.by_time else 1, values.shape[2]), np.nan)
+        values = sample.hide(values, np.nan)
         for batch in np.unique(sample.batches):
-            members = (values if n_batches == 1 else values[sample.batches == batch])[:, sample.used]
-            if self.by_time:
-                means[batch, sample.used] = _mean(members)
-            else:
-                means[batch] = _mean(members.reshape(-1, values.shape[2]))
+            members = values if n_batches == 1 else values[sample.batches == batch]
+            means[batch] = _mean(members if self.by_time else members.reshape(-1, values.shape[2]))
         return np.zeros_like(means) if self.center in ("none", "replicate") else means
 
     def _adjusted(self, sample: Sample) -> tuple[Array, Array | float]:
@@ -97,9 +93,7 @@ class Centring:
             return self.location, 1.0
         location = np.concatenate([self.location, np.full_like(self.location[:1], np.nan)])
         location = location[np.minimum(sample.batches, len(self.location))]
-        unseen = np.isnan(location) & ~np.isnan(adjusted)
-        if sample.times_in_use is not None:
-            unseen &= np.isin(np.arange(adjusted.shape[1]), sample.times_in_use)[:, None]
+        unseen = sample.hide(np.isnan(location) & ~np.isnan(adjusted), False)
         own = self.means(adjusted, sample)[sample.batches]
         # Where a whole batch misses a value, the mean of the other batches stands in.
         location = np.where(np.isnan(location), np.where(np.isnan(own), _mean(self.location), own), location)
@@ -107,7 +101,9 @@ class Centring:
             return location, 1.0
         sizes = np.bincount(sample.batches)[sample.batches][:, None, None]
         if (unseen & (sizes == 1)).any():
-            raise ValueError("A batch that the fit has not seen needs two replicates, to be centred on itself.")
+            raise ValueError(
+                "A batch that the fit has not seen needs two replicates, to be centred on itself."
+            )
         return location, np.where(unseen, np.sqrt(sizes / np.maximum(sizes - 1, 1)), 1.0)
 
     def _regress(self, sample: Sample, covariates: Array) -> Array:
@@ -117,7 +113,7 @@ class Centring:
             if self.center in ("replicate", "both"):
                 values = values - _own_means(values, sample)
             values = values - self.means(values, sample)[sample.batches]
-            return values[:, sample.used].reshape(-1, values.shape[2])
+            return values.reshape(-1, values.shape[2]) if sample.present is None else values[sample.present]
 
         responses, design = centred(self._adjusted(sample)[0]), centred(covariates)
         units = np.maximum(np.abs(design).max(axis=0), np.finfo(float).tiny)
@@ -130,7 +126,7 @@ class Centring:
 
 
 def _own_means(values: Array, sample: Sample) -> Array:
-    return np.nan_to_num(_mean(values[:, sample.used].swapaxes(0, 1)))[:, None]
+    return np.nan_to_num(_mean(sample.hide(values, np.nan).swapaxes(0, 1)))[:, None]
 
 
 def _mean(values: Array) -> Array:

@@ -51,7 +51,10 @@ def complete(band: Band, precision: Array, residuals: Array) -> Completion:
         rows = np.argwhere(counts == count)
         for r, t in (part.T for part in np.array_split(rows, 1 + len(rows) * count**2 // _BATCH)):
             gaps = np.nonzero(missing[r, t])[1].reshape(-1, count)
-            places, cells = (r[:, None], t[:, None], gaps), (t[:, None, None], gaps[:, :, None], gaps[:, None])
+            places, cells = (
+                (r[:, None], t[:, None], gaps),
+                (t[:, None, None], gaps[:, :, None], gaps[:, None]),
+            )
             inverses = np.linalg.inv(precision[cells])
             filled[places] = np.einsum("rij,rj->ri", inverses, pull[places])
             variances[places] = inverses.diagonal(axis1=1, axis2=2)
@@ -60,14 +63,15 @@ def complete(band: Band, precision: Array, residuals: Array) -> Completion:
     return Completion(filled, variances, (covariance + covariance.mT) / 2, float(log_det))
 
 
-def expected_moments(recipe: Recipe, sample: Sample, moments: Moments, precision: Array) -> tuple[Moments, float]:
+def expected_moments(
+    recipe: Recipe, sample: Sample, moments: Moments, precision: Array
+) -> tuple[Moments, float]:
     """The moments expected under Θ, with better means, and what turns their loss into the observed one."""
     centring, band = moments.centring, recipe.pattern.band
     completion = complete(band, precision, centring.residuals(sample))
     shift = np.nan_to_num(centring.means(completion.residuals, sample))
-    covariance = recipe.covariance(completion.residuals - shift[sample.batches], sample, moments.n)
-    weight = len(sample) * sample.share_of_times
-    covariance += completion.covariance / weight
+    covariance = recipe.covariance(sample.hide(completion.residuals - shift[sample.batches]), moments.n)
+    covariance += completion.covariance / sample.size
     n_missing = np.count_nonzero(completion.variances)
     centring = replace(centring, location=centring.location + shift * centring.scale)
-    return Moments(covariance, moments.n, centring), (completion.log_det - n_missing) / weight
+    return Moments(covariance, moments.n, centring), (completion.log_det - n_missing) / sample.size

@@ -31,7 +31,8 @@ class Moments:
 class Recipe:
     """How to get moments from a sample. Every fold and subsample applies it afresh.
 
-    In a `dynamic` recipe each variable has one scale for all times, and means cost degrees of freedom.
+    In a `dynamic` recipe each variable has one scale for all times, and means cost degrees of freedom. In
+    a `grouped` one, groups of any size stand in the place of times.
     """
 
     pattern: Pattern
@@ -39,6 +40,7 @@ class Recipe:
     standardize: bool = True
     margins: str = "gaussian"
     dynamic: bool = False
+    grouped: bool = False
 
     @property
     def uses_ranks(self) -> bool:
@@ -53,7 +55,7 @@ class Recipe:
         if n <= 0:
             raise ValueError(f"{len(sample)} samples are too few: the means and covariates use them all up.")
         with np.errstate(over="ignore"):
-            variances = self._mean_squares(residuals, sample) * len(sample) / n / sample.share_of_times
+            variances = self._mean_squares(residuals, sample) * sample.counts[:, None] / n
         flat = self._flat(variances, centring)
         if whole is None:
             self._refuse(flat, variances, sample)
@@ -64,12 +66,12 @@ class Recipe:
         centring = replace(centring, scale=self._scale(variances))
         residuals /= centring.scale
         if self.uses_ranks:
-            centring = replace(centring, scale=np.sqrt(variances))
+            centring = replace(centring, scale=self.standard_deviations(variances))
             ranks = rank_correlation(residuals.reshape(len(sample), -1), self.margins)
             return Moments(band.from_dense(ranks), n, centring)
         if sample.n_missing:
             np.nan_to_num(residuals, copy=False)
-        covariance = self.covariance(residuals, sample, n)
+        covariance = self.covariance(residuals, n)
         if sample.n_missing or flat.any():
             band.diagonal(covariance)[:] = variances / centring.scale**2
         return Moments(covariance, n, centring)
@@ -82,22 +84,23 @@ class Recipe:
         centring = Centring("none", np.zeros((1, 1, band.n_variables)), scale)
         return Moments(strips / np.where(units > 0, units, 1.0), n, centring)
 
-    def covariance(self, residuals: Array, sample: Sample, n: float) -> Array:
+    def covariance(self, residuals: Array, n: float) -> Array:
         """The strips of the residuals' second moment, with the divisor n."""
         strips = self.pattern.band.gram(residuals.reshape(len(residuals), -1))
-        strips /= n * sample.share_of_times
+        strips /= n
         return strips
 
     def divisor(self, sample: Sample) -> float:
         """The n of S and of the likelihood."""
         n = len(sample)
         n_means = len(np.unique(sample.batches)) * (self.center in ("time", "both"))
-        spent = n_means if self.dynamic and n_means >= _COSTLY_MEANS * n else 0
-        return n - spent - len(sample.layout.covariates) / sample.values.shape[1]
+        spent = n_means if self.dynamic and not self.grouped and n_means >= _COSTLY_MEANS * n else 0
+        return (n - spent) * sample.size / n - len(sample.layout.covariates) / sample.values.shape[1]
 
     def _mean_squares(self, residuals: Array, sample: Sample) -> Array:
         if not sample.n_missing:
-            return np.einsum("ntp,ntp->tp", residuals, residuals) / len(residuals)
+            return np.einsum("ntp,ntp->tp", residuals, residuals) / np.maximum(sample.counts, 1)[:, None]
+        residuals = sample.hide(residuals, np.nan)
         counts, sums = np.isfinite(residuals).sum(axis=0), np.nansum(residuals**2, axis=0)
         overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
         return np.where(counts > 0, sums / np.maximum(counts, 1), overall * self.pattern.is_stationary)
@@ -130,8 +133,10 @@ class Recipe:
             fault = "is constant"
         else:
             fault = "is constant once it is centred"
-        when = "" if always else f" at time {layout.times[time]}"
-        remedy = "Remove it" if always else "Remove it, or make the diagonal of lag 0 stationary"
+        when = "" if always else f" {'in group' if self.grouped else 'at time'} {layout.times[time]}"
+        remedy = (
+            "Remove it" if always or self.grouped else "Remove it, or make the diagonal of lag 0 stationary"
+        )
         raise ValueError(f"Column {name!r} {fault}{when}, so it has no variance to model. {remedy}.")
 
     def _scale(self, variances: Array) -> Array:
@@ -154,5 +159,7 @@ class Recipe:
         ends = groups[np.concatenate(band.positions(cells))]
         leaders_ends = np.concatenate([groups[end][owners] for end in band.positions(self.pattern.leaders)])
         differ = ends != leaders_ends
-        links = coo_array((np.ones(differ.sum()), (ends[differ], leaders_ends[differ])), shape=2 * (groups.max() + 1,))
+        links = coo_array(
+            (np.ones(differ.sum()), (ends[differ], leaders_ends[differ])), shape=2 * (groups.max() + 1,)
+        )
         return connected_components(links, directed=False)[1][groups]

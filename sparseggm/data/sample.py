@@ -31,35 +31,53 @@ class Sample:
         Each replicate's position in `layout.batches`; past its end for a batch that it does not list.
     covariates
         Shape (replicates, times, covariates).
-    times_in_use
-        Cross-validation on one series hides the other times.
+    present
+        Shape (replicates, times): False where there is no observation to model, because cross-validation
+        holds that time out, or because groups, which stand in the place of times, differ in size.
     """
 
     values: Array
     layout: Layout
     batches: Array
     covariates: Array | None = None
-    times_in_use: Array | None = None
+    present: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def n_missing(self) -> int:
-        return int(np.isnan(self.values).sum())
+        return int(np.count_nonzero(self.hide(np.isnan(self.values), False)))
 
-    @property
-    def used(self) -> Array | slice:
-        """An index for the times in use."""
-        return slice(None) if self.times_in_use is None else self.times_in_use
+    @cached_property
+    def counts(self) -> Array:
+        """How many replicates are present at each time."""
+        return np.full(self.values.shape[1], len(self)) if self.present is None else self.present.sum(axis=0)
 
-    @property
-    def share_of_times(self) -> float:
-        return 1.0 if self.times_in_use is None else len(self.times_in_use) / self.values.shape[1]
+    @cached_property
+    def size(self) -> float:
+        """The number of replicates that are present, averaged over times."""
+        return float(self.counts.mean())
+
+    def hide(self, values: Array, filler: float = 0.0) -> Array:
+        """`values` with `filler` wherever nothing is present."""
+        return values if self.present is None else np.where(self.present[:, :, None], values, filler)
+
+    def cut_into(self, n_times: int) -> "Sample":
+        """A static sample whose columns are time-major, seen as that many times."""
+        if n_times == self.values.shape[1]:
+            return self
+        if self.covariates is not None:
+            raise ValueError("For covariates with a Dynamic structure, use DynamicGGM.")
+        return replace(self, values=self.values.reshape(len(self), n_times, -1))
 
     def replicates(self, chosen: Array) -> "Sample":
-        covariates = None if self.covariates is None else self.covariates[chosen]
-        return replace(self, values=self.values[chosen], batches=self.batches[chosen], covariates=covariates)
+        covariates, present = (
+            None if part is None else part[chosen] for part in (self.covariates, self.present)
+        )
+        return Sample(self.values[chosen], self.layout, self.batches[chosen], covariates, present)
 
     def times(self, chosen: Array) -> "Sample":
-        return replace(self, times_in_use=chosen)
+        present = np.zeros(self.values.shape[:2], dtype=bool)
+        present[:, chosen] = True
+        return replace(self, present=present)

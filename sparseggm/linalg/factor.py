@@ -35,7 +35,8 @@ class Factor:
             front[:] = 0
             front[:q, :q] = carried
         self._regressions = self._roots.mT @ whitened  # B
-        self.log_det = float(-2 * np.log(self._roots.diagonal(axis1=1, axis2=2)).sum())
+        self.log_dets = -2 * np.log(self._roots.diagonal(axis1=1, axis2=2)).sum(axis=1)  # of each D
+        self.log_det = float(self.log_dets.sum())
 
     @cached_property
     def _variances(self) -> Array:
@@ -114,7 +115,9 @@ class Factor:
         n, n_times, p = vectors.shape
         reduced = np.concatenate([vectors, np.zeros((n, self.band.order, p))], axis=1)
         for t in range(n_times):
-            reduced[:, t + 1 : t + 1 + self.band.order] -= (reduced[:, t] @ self._regressions[t]).reshape(n, self.band.order, p)
+            reduced[:, t + 1 : t + 1 + self.band.order] -= (reduced[:, t] @ self._regressions[t]).reshape(
+                n, self.band.order, p
+            )
         return self._back_substitute(reduced[:, :n_times], self._variances)
 
     def sample(self, noise: Array) -> Array:

@@ -1,13 +1,13 @@
 """One model on one set of data, ready to be fitted at any penalty."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
+from sparseggm.data.centring import Centring
 from sparseggm.data.missing import complete, expected_moments
 from sparseggm.data.moments import Moments, Recipe
 from sparseggm.data.sample import Sample
@@ -24,10 +24,15 @@ class Fit:
     `loss` is -logdet Θ + tr(SΘ), or with missing values its counterpart in the observed likelihood.
     """
 
+    problem: Problem
     solution: Solution
     moments: Moments
     loss: float
     n_em_steps: int = 0
+
+    def stored(self) -> "Fit":
+        """Without the dual matrix, which the next fit may overwrite."""
+        return replace(self, solution=self.solution.stored())
 
     @property
     def n(self) -> float:
@@ -67,18 +72,29 @@ class Task:
     def needs_em(self) -> bool:
         return self.sample is not None and self.sample.n_missing > 0 and not self.recipe.uses_ranks
 
-    @cached_property
-    def n_observations(self) -> float:
-        """How often a typical parameter is seen: n, or n·T if it holds at all times."""
-        pattern = self.problem.pattern
-        return self.moments.n * (1.0 if pattern.ties is None else float(pattern.n_times_seen.mean()))
+    @property
+    def n_values(self) -> float:
+        """How many numbers the data hold, once they are centred."""
+        return self.moments.n * self.problem.band.size - (self.sample.n_missing if self.sample else 0)
 
     def on(self, part: Sample) -> "Task":
         """The same model on part of the sample, centred and scaled afresh."""
         moments = self.recipe.moments(part, whole=self.moments)
-        return replace(self, problem=replace(self.problem, covariance=moments.covariance), moments=moments, sample=part)
+        shares = None if self.problem.shares is None else part.counts / part.size
+        return replace(
+            self,
+            problem=replace(self.problem, covariance=moments.covariance, shares=shares),
+            moments=moments,
+            sample=part,
+        )
 
-    def fit(self, problem: Problem, start: Fit | None = None, tol: float | None = None, budget: float | None = None) -> Fit:
+    def fit(
+        self,
+        problem: Problem,
+        start: Fit | None = None,
+        tol: float | None = None,
+        budget: float | None = None,
+    ) -> Fit:
         """Solve `problem`, a variant of this task's own."""
         options: dict[str, Any] = {"solver": self.solver, "tol": tol or self.tol}
         if budget is not None:
@@ -87,7 +103,7 @@ class Task:
         solution = None if start is None else start.solution
         if not self.needs_em:
             solution = solve(problem, start=solution, **options)
-            return Fit(solution, self.moments, solution.loss)
+            return Fit(problem, solution, self.moments, solution.loss)
 
         assert self.sample is not None
         moments, last = self.moments if start is None else start.moments, np.inf
@@ -97,21 +113,26 @@ class Task:
             loss = solution.trace_with(expected.covariance) - solution.log_det + offset
             objective = loss + solution.objective - solution.loss
             if last - objective <= 0.1 * options["tol"]:
-                return Fit(solution, moments, loss, n_steps)
+                return Fit(problem, solution, moments, loss, n_steps)
             moments, last = expected, objective
-        return Fit(replace(solution, converged=False), moments, loss, n_steps)
+        return Fit(problem, replace(solution, converged=False), moments, loss, n_steps)
 
 
-def held_out_loss(fit: Fit, sample: Sample) -> float:
-    """Twice the negative log-likelihood of `sample` for each replicate, in the units of its data."""
-    solution, centring, band = fit.solution, fit.moments.centring, fit.solution.pattern.band
-    residuals = centring.residuals(sample)
+def held_out_loss(solution: Solution, centring: Centring, sample: Sample) -> float:
+    """Twice the negative log-likelihood of `sample`, for each replicate, in the units of its data."""
+    band, residuals = solution.pattern.band, centring.residuals(sample)
     constants = np.broadcast_to(np.log(2 * np.pi * centring.scale**2), band.shape[:2])
-    weight = len(sample) * sample.share_of_times
-    loss = constants.sum() - solution.log_det
-    if sample.n_missing:
-        completion = complete(band, solution.strips(), residuals)
-        loss += (completion.log_det - (np.isnan(residuals) * constants).sum()) / weight
-        residuals = completion.residuals
-    rows = residuals.reshape(len(sample), -1).T
-    return float(loss + np.vdot(rows, solution.sparse_precision() @ rows) / weight)
+    total = (sample.counts @ constants).sum() - (np.isnan(residuals) * constants).sum()
+    if band.order == 0 and band.n_times > 1:  # Groups count by their sizes here, not in the fit.
+        total -= sample.counts @ solution.factor().log_dets
+    else:
+        total -= sample.size * solution.log_det
+    if band.n_times == 1 and solution.low_rank is None and not sample.n_missing:
+        total += np.vdot(residuals[:, 0].T, solution.sparse_precision() @ residuals[:, 0].T)
+    else:
+        precision = solution.strips()
+        completion = complete(band, precision, residuals)
+        total += completion.log_det + np.vdot(
+            completion.residuals, band.multiply(precision, completion.residuals)
+        )
+    return float(total / sample.size)

@@ -10,7 +10,7 @@ import numpy as np
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.solvers import conic
-from sparseggm.solvers.table import SOLVERS, largest_alpha, solve_problem
+from sparseggm.solvers.table import conic_backend, largest_alpha, solve_problem
 
 _MAX_FITS = 60
 
@@ -19,8 +19,7 @@ def solve_within_budget(
     problem: Problem, budget: float, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None
 ) -> Solution:
     """The best matrix within the budget. `start` may be the solution for a smaller one."""
-    if solver == "conic" or not problem.is_native or (solver not in ("auto", *SOLVERS) and solver.upper() in conic.backends()):
-        backend = "SCS" if solver in ("auto", "conic") else solver.upper()
+    if backend := conic_backend(problem, solver):
         for penalised in conic.attempts(problem, backend, budget):
             if (best := _spend(problem, replace(penalised, solver="conic"), budget, tol)).converged:
                 break
@@ -68,14 +67,18 @@ def _spend(problem: Problem, penalised: Solution, budget: float, tol: float) -> 
     """Rescale a penalised solution's edges to meet the budget, and judge it in the budget form."""
     pattern, cells = problem.pattern, penalised.cells
     bound = penalised.objective - penalised.gap - penalised.alpha * budget
-    best = penalised if penalised.norm <= budget else replace(penalised, loss=np.inf)
-    if penalised.norm > budget or (penalised.norm > 0 and problem.is_native):
-        weights = pattern.weights_of(cells)
+    best = replace(penalised, objective=penalised.objective - penalised.alpha * penalised.norm)
+    if penalised.norm > budget:
+        best = replace(best, objective=np.inf)
+    if penalised.norm > budget or (penalised.norm > 0 and problem.constraints is None):
+        weights, low_rank = pattern.weights_of(cells), penalised.low_rank
         values = np.where(weights > 0, (1 - 1e-13) * budget / penalised.norm, 1.0) * penalised.values
-        log_det = pattern.log_det(cells, values)
-        loss = pattern.trace(cells, values, problem.covariance) - log_det
-        if loss < best.loss:
+        log_det = problem.log_det(cells, values, low_rank)
+        loss = pattern.trace(cells, values, problem.covariance, low_rank) - log_det
+        if (objective := loss + problem.second_value(cells, values, low_rank)) < best.objective:
             kept, norm = values != 0, float(weights @ np.abs(values))
-            best = replace(penalised, cells=cells[kept], values=values[kept], loss=loss, log_det=log_det, norm=norm)
-    gap = abs(best.loss - bound)
-    return replace(best, objective=best.loss, gap=gap, converged=bool(gap <= tol), dual=None)
+            classes = None if best.classes is None else best.classes[kept]
+            best = replace(best, cells=cells[kept], values=values[kept], classes=classes, norm=norm)
+            best = replace(best, objective=objective, loss=loss, log_det=log_det)
+    gap = abs(best.objective - bound)
+    return replace(best, gap=gap, converged=bool(gap <= tol), dual=None)

@@ -28,7 +28,9 @@ _RELAXATION = 1.3
 
 def accepts(problem: Problem) -> bool:
     band = problem.band
-    return problem.is_native and problem.pattern.ties is None and band.n_times <= _LONGEST_BAND * (band.order + 1)
+    return (
+        problem.is_lasso and problem.pattern.ties is None and band.n_times <= _LONGEST_BAND * (band.order + 1)
+    )
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
@@ -68,7 +70,9 @@ def _starting_points(
     # Unpenalised edges make a shrunken S infeasible, which S itself never is.
     attempts: list[tuple[float, Solution | None]] = [(1 / greatest_ratio, None), (0.0, None)]
     if start is not None and start.dual is not None:
-        attempts.insert(0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start))
+        attempts.insert(
+            0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start)
+        )
     for share, warm in attempts:
         if warm is None or warm.dual is None:
             W = np.zeros(S.shape)
@@ -144,7 +148,9 @@ class Descent:
         return self.members[rows], self.members[self.neighbours], -self.coefficients / self.variances[rows]
 
 
-def _descend_until_certified(problem: Problem, W: Array, descents: list[Descent], tol: float) -> Solution | None:
+def _descend_until_certified(
+    problem: Problem, W: Array, descents: list[Descent], tol: float
+) -> Solution | None:
     total = sum(len(descent.members) for descent in descents)
     target = tol
     while True:

@@ -11,7 +11,7 @@ def accepts(problem: Problem) -> bool:
     pattern = problem.pattern
     if problem.alpha > 0 or problem.non_negative or pattern.ties is not None or pattern.band.order > 0:
         return False
-    return problem.is_native and (pattern.weights is None or bool(np.isfinite(pattern.weights).all()))
+    return problem.is_lasso and (pattern.weights is None or bool(np.isfinite(pattern.weights).all()))
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:

@@ -26,7 +26,7 @@ _MARGIN = 1.5
 
 
 def accepts(problem: Problem) -> bool:
-    return problem.is_native
+    return problem.is_lasso
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
@@ -53,14 +53,9 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
 
 
 def _starting_point(problem: Problem, start: Solution | None) -> tuple[Array, Factor]:
-    """The best multiple of `start`, with its penalised part shrunk until it is positive definite."""
+    """`start` on this pattern, with its edges shrunk until it is positive definite."""
     pattern = problem.pattern
-    parameters = np.zeros(len(pattern.leaders))
-    if start is None:
-        diagonal = pattern.on_diagonal
-        parameters[diagonal] = pattern.counts[diagonal] / problem.statistics[diagonal]
-    else:
-        parameters = pattern.parameters(start.cells, start.values)
+    parameters = problem.diagonal_guess() if start is None else pattern.parameters(start.cells, start.values)
     while (factor := _factorise(problem, parameters)) is None:
         parameters = np.where(pattern.on_diagonal, parameters, 0.8 * parameters)
     return parameters, factor

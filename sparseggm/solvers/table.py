@@ -8,12 +8,20 @@ import numpy as np
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
-from sparseggm.solvers import conic, coordinate, inverse, newton
+from sparseggm.solvers import conic, coordinate, inverse, newton, splitting
 
-SOLVERS = {"inverse": inverse, "coordinate": coordinate, "newton": newton, "conic": conic}
+SOLVERS = {
+    "inverse": inverse,
+    "coordinate": coordinate,
+    "newton": newton,
+    "splitting": splitting,
+    "conic": conic,
+}
 
 
-def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None) -> Solution:
+def solve_problem(
+    problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None
+) -> Solution:
     """The best solution that the chosen solvers reach. It keeps its dual, so that it can be a `start`."""
     best = None
     with threads_for(problem.band.width):
@@ -37,7 +45,9 @@ def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, sta
 def _candidates(problem: Problem, solver: str) -> list[str]:
     if solver == "auto":
         # CVXPY is far too slow to be a silent last resort.
-        return [name for name, each in SOLVERS.items() if each is not conic and each.accepts(problem)] or ["conic"]
+        return [name for name, each in SOLVERS.items() if each is not conic and each.accepts(problem)] or [
+            "conic"
+        ]
     if solver not in SOLVERS:
         if str(solver).upper() not in conic.backends():
             names = ", ".join(["auto", *SOLVERS, *conic.backends()])
@@ -49,11 +59,20 @@ def _candidates(problem: Problem, solver: str) -> list[str]:
     return [solver, "newton"] if solver == "coordinate" else [solver]
 
 
+def conic_backend(problem: Problem, solver: str) -> str | None:
+    """The CVXPY solver that `solver` comes to for this problem; None if it is a native one."""
+    name = _candidates(problem, solver)[0]
+    return "SCS" if name == "conic" else None if name in SOLVERS else name
+
+
 def largest_alpha(problem: Problem) -> float:
-    """The least alpha at which every penalised parameter is zero, leaving extra constraints aside."""
+    """The least alpha at which every penalised parameter is zero, leaving second penalties and constraints aside."""
     if not problem.pattern.has_exempt_edges:
         return problem.least_alpha_that_keeps(None)
-    null = solve_problem(replace(problem.unpenalised_part(), constraints=None), tol=1e-11 * problem.band.size)
+    null = solve_problem(
+        replace(problem.unpenalised_part(), constraints=None, second=None, shares=None),
+        tol=1e-11 * problem.band.size,
+    )
     return problem.least_alpha_that_keeps(null)
 
 

@@ -54,8 +54,14 @@ class Dynamic(Structure):
     n_times: int
     lags: tuple[Lag, ...]
 
-    def __init__(self, n_variables: int, n_times: int, lags: Sequence[Lag] | None = None, order: int = 1) -> None:
-        for name, value, least in [("n_variables", n_variables, 1), ("n_times", n_times, 1), ("order", order, 0)]:
+    def __init__(
+        self, n_variables: int, n_times: int, lags: Sequence[Lag] | None = None, order: int = 1
+    ) -> None:
+        for name, value, least in [
+            ("n_variables", n_variables, 1),
+            ("n_times", n_times, 1),
+            ("order", order, 0),
+        ]:
             if not isinstance(value, Integral) or value < least:
                 raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
         order = order if lags is None else len(lags) - 1

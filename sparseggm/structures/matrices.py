@@ -24,7 +24,9 @@ class Support(Structure):
 
     def declare(self, draft: Draft) -> None:
         is_graph = hasattr(self.graph, "edges")
-        adjacency = self._adjacency(draft) if is_graph else _square(self.graph, "adjacency matrix", draft) != 0
+        adjacency = (
+            self._adjacency(draft) if is_graph else _square(self.graph, "adjacency matrix", draft) != 0
+        )
         allowed = adjacency | adjacency.T | np.eye(len(adjacency), dtype=bool)
         draft.weights[~_strips(allowed, draft)] = np.inf
 
@@ -89,7 +91,10 @@ def _square(matrix: Any, noun: str, draft: Draft) -> Array:
     if not (hasattr(matrix, "columns") and draft.addresses.names):
         return values
     rows = matrix.index if set(matrix.index) == set(matrix.columns) else matrix.columns
-    orders = [np.argsort([draft.addresses.position(name, len(values)) for name in axis]) for axis in (rows, matrix.columns)]
+    orders = [
+        np.argsort([draft.addresses.position(name, len(values)) for name in axis])
+        for axis in (rows, matrix.columns)
+    ]
     return values[np.ix_(*orders)]
 
 
@@ -110,5 +115,7 @@ def with_weights(structure: Structure | None, weights: Any) -> Structure:
     if structure is None:
         structure = Structure()
     elif not isinstance(structure, Structure):
-        raise ValueError(f"structure must come from sparseggm.structures, not be a {type(structure).__name__}.")
+        raise ValueError(
+            f"structure must come from sparseggm.structures, not be a {type(structure).__name__}."
+        )
     return structure if weights is None else structure & Weights(weights)

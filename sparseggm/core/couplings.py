@@ -1,0 +1,119 @@
+"""Second penalties, which act on more than one parameter at a time.
+
+Each is a function g(z) of a vector z, and gives its value, its proximal step and its CVXPY expression.
+The step also yields the multiplier that the certificate needs, since a - prox(a) is a subgradient.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from sparseggm.core.pattern import Pattern
+from sparseggm.linalg.band import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    """strength · Σ_g weight_g · ‖z_g‖, where z = Dθ picks cells of Θ or takes their differences.
+
+    `groups` gives each row of D its g. Groups of one row make an L1 penalty.
+    """
+
+    D: sparse.csr_array
+    groups: Array
+    weights: Array
+    strength: float
+
+    def matrix(self, pattern: Pattern) -> sparse.csr_array:
+        """D as a map from the parameters."""
+        labels, n = pattern.labels.ravel(), len(pattern.leaders)
+        matrix = sparse.csr_array(
+            (self.D.data.copy(), labels[self.D.indices], self.D.indptr.copy()), (len(self.groups), n + 1)
+        )
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix[:, :n]
+
+    def _lengths(self, z: Array) -> Array:
+        return np.abs(z) if len(self.weights) == len(z) else np.sqrt(np.bincount(self.groups, z * z))
+
+    def value(self, pattern: Pattern, parameters: Array) -> float:
+        return self.strength * float(
+            self.weights @ self._lengths(self.D @ pattern.scatter(parameters).ravel())
+        )
+
+    def prox(self, z: Array, steps: Array | float) -> Array:
+        """`steps` has one entry for each group."""
+        lengths = np.maximum(self._lengths(z), np.finfo(float).tiny)
+        return z * (np.maximum(lengths - steps * self.strength * self.weights, 0.0) / lengths)[self.groups]
+
+    def expression(self, z: Any) -> Any:
+        import cvxpy as cp
+
+        if len(self.weights) == len(self.groups):
+            return self.strength * self.weights @ cp.abs(z)
+        sizes, order = np.bincount(self.groups), np.argsort(self.groups, kind="stable")
+        total = 0
+        for size in np.unique(sizes):
+            rows = order[sizes[self.groups[order]] == size]
+            lengths = cp.norm(cp.reshape(z[rows], (len(rows) // size, size), order="C"), 2, axis=1)
+            total += self.strength * self.weights[sizes == size] @ lengths
+        return total
+
+    def classes(self, pattern: Pattern, vanishing: Array) -> Array:
+        """Label alike the parameters that the `vanishing` rows make equal. The last label is that of zero."""
+        n = len(pattern.leaders)
+        rows = np.flatnonzero(vanishing)
+        first, last = self.D.indptr[rows], self.D.indptr[rows + 1] - 1
+        labels = pattern.labels.ravel()
+        ends = labels[self.D.indices[first]], np.where(last > first, labels[self.D.indices[last]], n)
+        return connected_components(
+            sparse.coo_array((np.ones(len(rows)), ends), shape=(n + 1, n + 1)), directed=False
+        )[1]
+
+    def settle(self, pattern: Pattern, parameters: Array, z: Array) -> Array:
+        """Make exactly equal, or exactly zero, the parameters that z says are so."""
+        classes, padded = self.classes(pattern, z == 0), np.append(parameters, 0.0)
+        means = np.bincount(classes, padded) / np.bincount(classes)
+        means[classes[padded == 0]] = 0.0
+        return means[classes[:-1]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """strength · tr L, for a positive semidefinite L that is subtracted from Θ within each time.
+
+    z holds the blocks of L: one for each time, or one for all times if the pattern is stationary.
+    """
+
+    strength: float
+
+    @staticmethod
+    def shape(pattern: Pattern) -> tuple[int, int, int]:
+        p = pattern.band.n_variables
+        return 1 if pattern.is_stationary else pattern.band.n_times, p, p
+
+    def value(self, pattern: Pattern, low_rank: Array) -> float:
+        return self.strength * float(np.einsum("tii->", low_rank)) * pattern.band.n_times / len(low_rank)
+
+    def prox(self, blocks: Array, steps: Array) -> Array:
+        """`steps` has one entry for each variable, which is how scaling L by a diagonal matrix acts."""
+        eigenvalues, vectors = np.linalg.eigh(blocks - self.strength * np.diag(steps))
+        loadings = (vectors * np.sqrt(np.maximum(eigenvalues, 0.0))[:, None])[
+            :, :, eigenvalues.max(axis=0) > 0
+        ]
+        return loadings @ loadings.mT
+
+    def shrink_into_dual(self, pattern: Pattern, excess: Array) -> float:
+        """The largest factor, at most 1, by which the strips of W - S keep W - S + strength · I ⪰ 0."""
+        blocks = pattern.band.blocks(excess, 0)
+        least = np.linalg.eigvalsh(blocks.mean(axis=0) if pattern.is_stationary else blocks).min()
+        return 1.0 if -least <= self.strength else float(self.strength / -least)
+
+
+def rank_of(low_rank: Array) -> Array:
+    """The rank of each block."""
+    return np.linalg.matrix_rank(low_rank, hermitian=True, rtol=1e-10)

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: they validate, call the layers below, and name the results."""

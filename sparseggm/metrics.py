@@ -1,0 +1,147 @@
+"""How near an estimate is to the truth.
+
+Every function takes precision matrices, the true one first, as arrays or sparse matrices.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from sparseggm.linalg.band import Array
+
+
+def kl_divergence(true_precision: Any, estimated_precision: Any) -> float:
+    """KL(true ‖ estimate) = ½[tr(Θ̂Σ) - logdet(Θ̂Σ) - dim], for Gaussians with one mean.
+
+    >>> round(kl_divergence([[1.0]], [[2.0]]), 4)
+    0.1534
+    """
+    true, estimated = _pair(true_precision, estimated_precision)
+    ratio = solve_triangular(_root(true, "true"), _root(estimated, "estimated"), lower=True)
+    return max(float(np.vdot(ratio, ratio) - len(ratio)) / 2 - float(np.log(ratio.diagonal()).sum()), 0.0)
+
+
+def log_likelihood(precision: Any, X: Any, location: Any = 0.0) -> float:
+    """The mean log-density of the rows of X, which is the held-out log-likelihood if the fit never saw them."""
+    root = _root(_square(precision, "precision"), "given")
+    rows = np.atleast_2d(np.asarray(X, dtype=float))
+    if rows.shape[1] != len(root) or not np.isfinite(rows).all():
+        raise ValueError(f"X must be finite and have {len(root)} columns, but its shape is {rows.shape}.")
+    squares = (((rows - location) @ root) ** 2).sum(axis=1).mean()
+    return float(np.log(root.diagonal()).sum() - (squares + len(root) * np.log(2 * np.pi)) / 2)
+
+
+def matrix_losses(true_precision: Any, estimated_precision: Any) -> dict[str, float]:
+    """The Frobenius, spectral and largest-entry norms of Θ̂ - Θ, and Stein's and the quadratic loss of Θ̂Σ."""
+    true, estimated = _pair(true_precision, estimated_precision)
+    error = estimated - true
+    relative = np.linalg.solve(true, error)
+    return {
+        "frobenius": float(np.linalg.norm(error)),
+        "spectral": float(np.abs(np.linalg.eigvalsh(error)).max()),
+        "maximum": float(np.abs(error).max()),
+        "stein": 2 * kl_divergence(true, estimated),
+        "quadratic": float(np.vdot(relative, relative.T)),
+    }
+
+
+def edge_recovery(true_precision: Any, estimated_precision: Any) -> dict[str, float]:
+    """Counts of true, false and missed edges, with precision, recall, F1 and Matthews correlation.
+
+    An edge is a non-zero cell above the diagonal. A rate with nothing to count is 1 where no error was made.
+
+    >>> edge_recovery(np.ones((3, 3)), [[1, 1, 0], [1, 1, 0], [0, 0, 1]])["f1"]
+    0.5
+    """
+    true, estimated, side = _edges(true_precision, estimated_precision)
+    return _recovery(true, estimated, side * (side - 1) // 2)
+
+
+def edge_recovery_by_lag(true_precision: Any, estimated_precision: Any, n_variables: int) -> pd.DataFrame:
+    """`edge_recovery` of a time-major matrix, with a row for each lag up to the last that has an edge."""
+    true, estimated, side = _edges(true_precision, estimated_precision)
+    if side % n_variables:
+        raise ValueError(f"A matrix of side {side} cannot hold {n_variables} variables at each time.")
+    true_lags, estimated_lags = (
+        edges % side // n_variables - edges // side // n_variables for edges in (true, estimated)
+    )
+    rows = []
+    for lag in range(max(true_lags.max(initial=0), estimated_lags.max(initial=0)) + 1):
+        n_pairs = (side - lag * n_variables) * n_variables if lag else side * (n_variables - 1) // 2
+        rows.append(_recovery(true[true_lags == lag], estimated[estimated_lags == lag], n_pairs))
+    return pd.DataFrame(rows).rename_axis("lag")
+
+
+def recovery_curve(true_precision: Any, path: Iterable[Any], n_variables: int | None = None) -> pd.DataFrame:
+    """Edge recovery at each solution of a path, for ROC and precision-recall curves; by lag with `n_variables`."""
+    tables = []
+    for solution in path:
+        estimated = solution.sparse_precision()
+        if n_variables is None:
+            table = pd.DataFrame([edge_recovery(true_precision, estimated)])
+        else:
+            table = edge_recovery_by_lag(true_precision, estimated, n_variables).reset_index()
+        table.insert(0, "alpha", solution.alpha)
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def _recovery(true: Array, estimated: Array, n_pairs: int) -> dict[str, float]:
+    found = len(np.intersect1d(true, estimated, assume_unique=True))
+    false, missed = len(estimated) - found, len(true) - found
+    absent = n_pairs - found - false - missed
+
+    def rate(hits: float, total: float) -> float:
+        return hits / total if total else float(false + missed == 0)
+
+    spread = float(np.sqrt(float(len(true) * len(estimated)) * (absent + false) * (absent + missed)))
+    return {
+        "true_positives": found,
+        "false_positives": false,
+        "false_negatives": missed,
+        "precision": rate(found, len(estimated)),
+        "recall": rate(found, len(true)),
+        "false_positive_rate": false / max(false + absent, 1),
+        "f1": rate(2 * found, len(true) + len(estimated)),
+        "mcc": rate(found * absent - false * missed, spread),
+    }
+
+
+def _edges(true_precision: Any, estimated_precision: Any) -> tuple[Array, Array, int]:
+    """Each matrix's edges as row · side + column, and the side."""
+    pair = _pair(true_precision, estimated_precision, keep_sparse=True)
+    side = pair[0].shape[0]
+    true, estimated = (
+        (rows.astype(np.int64) * side + columns)[rows < columns]
+        for rows, columns in (m.nonzero() for m in pair)
+    )
+    return true, estimated, side
+
+
+def _pair(true_precision: Any, estimated_precision: Any, keep_sparse: bool = False) -> tuple[Any, Any]:
+    true = _square(true_precision, "true precision", keep_sparse)
+    estimated = _square(estimated_precision, "estimated precision", keep_sparse)
+    if true.shape != estimated.shape:
+        raise ValueError(f"The matrices differ in shape: {true.shape} and {estimated.shape}.")
+    return true, estimated
+
+
+def _square(matrix: Any, name: str, keep_sparse: bool = False) -> Any:
+    if not sparse.issparse(matrix):
+        matrix = np.asarray(matrix, dtype=float)
+    elif not keep_sparse:
+        matrix = matrix.toarray()
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not np.isfinite(abs(matrix).sum()):
+        raise ValueError(f"The {name} must be a finite square matrix; its shape is {matrix.shape}.")
+    return matrix
+
+
+def _root(precision: Array, name: str) -> Array:
+    try:
+        return np.linalg.cholesky((precision + precision.T) / 2)
+    except np.linalg.LinAlgError:
+        raise ValueError(f"The {name} precision is not positive definite.") from None

@@ -1,0 +1,120 @@
+"""The stages of one estimate: adaptive weights, the penalised fit, and the refit on its support."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.linalg.band import Array
+from sparseggm.selection.path import top_of_grid
+from sparseggm.selection.plan import Plan
+from sparseggm.selection.stopping import Trail
+from sparseggm.selection.task import Fit, Task
+
+# The pilot fit may keep false edges but should lose no true one, so its edges cost less than BIC's.
+PILOT_PRICE = 3.0
+# These constants were chosen by simulation: see benchmarks/defaults.py.
+ADAPTIVE_POWER = 2
+_PILOT_STEP = 0.8
+# A fit that only leads to another needs its deviance no more exactly than this.
+_ROUGH_DEVIANCE = 0.05
+_MAX_REWEIGHTINGS = 30
+SCAD_A, MCP_GAMMA = 3.7, 3.0
+
+
+class UnfitSupportError(NoOptimumError):
+    """The data cannot fit this many edges without a penalty."""
+
+
+def falling_alphas(task: Task, top: float, step: float, power: int = 1) -> Iterator[float]:
+    """The automatic grid. It has no fixed length: a search takes values until it is settled."""
+    # With fewer values than parameters the likelihood grows without limit as alpha falls.
+    depth = 1e-4 if task.n_values > 2 * task.problem.pattern.n_parameters else 1e-2
+    count = 1 + int(np.log(depth) / np.log(step)) if top > 0 else 1
+    return (top * step ** (power * k) for k in range(count))
+
+
+def rough_tolerance(task: Task) -> float:
+    return max(task.tol, _ROUGH_DEVIANCE / task.moments.n)
+
+
+def with_adaptive_weights(task: Task) -> Problem:
+    """The task's problem with weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
+    trail, fit, best = Trail(), None, None
+    for alpha in falling_alphas(task, top_of_grid(task.problem), _PILOT_STEP):
+        try:
+            fit = task.fit(task.problem.at(alpha), fit, rough_tolerance(task))
+        except NoOptimumError:
+            if best is None:
+                raise
+            break
+        if trail.add(fit, fit.n * fit.loss + PILOT_PRICE * fit.df):
+            best = fit.solution.stored()
+        if trail.is_settled(patience=2) or fit.df > task.n_values:
+            break
+    assert best is not None
+    factors = np.abs(best.partial_correlations()) ** -ADAPTIVE_POWER
+    return replace(task.problem, pattern=task.problem.pattern.reweighted(best.cells, factors))
+
+
+class Walker:
+    """Makes a plan's estimate at one alpha after another, each started from the last."""
+
+    def __init__(self, task: Task, plan: Plan) -> None:
+        self.task, self.plan = task, plan
+        self.problem = with_adaptive_weights(task) if plan.adaptive else task.problem
+        self._penalised: Fit | None = None
+        self._refitted: Fit | None = None
+
+    def estimate(self, alpha: float, rough: bool = False) -> Fit:
+        """The estimate; with a refit, only to the accuracy that a criterion needs if `rough`."""
+        tol = rough_tolerance(self.task) if rough and self.plan.refit else self.task.tol
+        fit = self.penalised(alpha, tol)
+        return self.refit(fit, tol) if self.plan.refit else fit
+
+    def penalised(self, alpha: float, tol: float) -> Fit:
+        fit = self._penalised = self.task.fit(self.problem.at(alpha), self._penalised, tol)
+        if self.plan.shrinkage == "lasso" or alpha == 0:
+            return fit
+        # A concave penalty is its tangent at the last fit, again and again.
+        fit = fit.stored()
+        for _ in range(_MAX_REWEIGHTINGS):
+            last, cells = fit, fit.solution.cells
+            slopes = _concave_slopes(self.plan.shrinkage, np.abs(fit.solution.partial_correlations()) / alpha)
+            pattern = self.problem.pattern.reweighted(cells, slopes, others=1.0)
+            fit = self.task.fit(replace(self.problem, pattern=pattern, alpha=alpha), fit, tol)
+            if np.array_equal(cells, fit.solution.cells) and np.allclose(
+                last.solution.values, fit.solution.values, rtol=1e-3
+            ):
+                break
+        return fit
+
+    def refit(self, fit: Fit, tol: float) -> Fit:
+        """Maximum likelihood on the support of `fit`."""
+        cells, last = fit.solution.cells, self._refitted
+        if last is not None and np.array_equal(last.solution.cells, cells) and last.solution.gap <= tol:
+            return last
+        if fit.df > self.task.n_values / 2 and fit.n_edges:
+            raise UnfitSupportError(
+                f"{fit.df:,} parameters are too many to refit to {self.task.n_values:,.0f} values."
+            )
+        pattern = self.task.problem.pattern.reweighted(cells, np.ones(len(cells)))
+        try:
+            refitted = self.task.fit(
+                replace(self.task.problem, pattern=pattern, alpha=0.0), last or fit.stored(), tol
+            )
+        except NoOptimumError:
+            refitted = None
+        if refitted is None or not refitted.solution.converged:
+            self._refitted = None
+            raise UnfitSupportError(f"The data cannot fit these {fit.n_edges:,} edges without a penalty.")
+        self._refitted = refitted
+        return refitted
+
+
+def _concave_slopes(shrinkage: str, sizes: Array) -> Array:
+    """The penalty's slope relative to the lasso's, for partial correlations in units of alpha."""
+    if shrinkage == "scad":
+        return np.clip((SCAD_A - sizes) / (SCAD_A - 1), 0.0, 1.0)
+    return np.maximum(1 - sizes / MCP_GAMMA, 0.0)
