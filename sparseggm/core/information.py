@@ -45,7 +45,7 @@ def inverse_root(solution: Solution, shares: Array | None = None) -> Array | Non
 def product_cost(pattern: Pattern) -> float:
     """Rough nanoseconds for one Hessian-vector product."""
     band = pattern.band
-    return 3e4 + band.n_times * (5e3 + 0.1 * band.n_variables * band.width**2 + 5 * band.width**2)
+    return 3e4 + band.n_times * (2e3 + 0.1 * band.n_variables * band.width**2 + 5 * band.width**2)
 
 
 def hessian_cost(pattern: Pattern, n_parameters: int, n_cells: float) -> float:

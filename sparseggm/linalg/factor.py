@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sparseggm.linalg.band import Array, Band
+from sparseggm.runtime.jit import kernel
 
 
 class Factor:
@@ -140,7 +141,16 @@ def _symmetric(blocks: Array) -> Array:
 def _propagate(transitions: Array, shocks: Array, start: Array | float = 0.0) -> Array:
     """X_0 = `start`, X_{t+1} = A_t X_t A_tᵀ + C_t."""
     states = np.empty(shocks.shape)
-    states[0] = start
-    for A, C, state, following in zip(transitions, shocks, states, states[1:], strict=False):
-        np.add(A @ state @ A.T, C, out=following)
+    states[0], states[1:] = start, shocks[:-1]
+    # A short chain is not worth a compiler's pause.
+    (_compiled_recursion if len(states) > 24 else _recursion)(np.ascontiguousarray(transitions), states)
     return states
+
+
+def _recursion(transitions: Array, states: Array) -> None:
+    for t in range(len(states) - 1):
+        following = states[t + 1]
+        following += transitions[t] @ states[t] @ transitions[t].T
+
+
+_compiled_recursion = kernel(_recursion)

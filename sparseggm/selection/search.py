@@ -61,7 +61,9 @@ def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     walker = Walker(task, plan)
     if alphas is None:
         top = top_of_grid(walker.problem) or top_of_grid(task.problem)
-        grid = falling_alphas(task, top, _STEP, power=1 + ADAPTIVE_POWER * plan.adaptive)
+        # With fewer values than parameters the likelihood grows without limit as alpha falls.
+        depth = 1e-4 if task.n_values > 2 * task.problem.pattern.n_parameters else 1e-2
+        grid = falling_alphas(top, depth, _STEP, power=1 + ADAPTIVE_POWER * plan.adaptive)
     else:
         grid = iter(sorted(set(alphas), reverse=True))
     # Criteria for one replicate are put in units of deviance.

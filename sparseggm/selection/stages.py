@@ -11,6 +11,8 @@ from sparseggm.selection.path import top_of_grid
 from sparseggm.selection.plan import Plan
 from sparseggm.selection.stopping import Trail
 from sparseggm.selection.task import Fit, Task
+from sparseggm.solvers import coordinate
+from sparseggm.solvers.table import SolverError
 
 # The pilot fit may keep false edges but should lose no true one, so its edges cost less than BIC's.
 PILOT_PRICE = 3.0
@@ -19,6 +21,8 @@ ADAPTIVE_POWER = 2
 _PILOT_STEP = 0.8
 # A fit that only leads to another needs its deviance no more exactly than this.
 _ROUGH_DEVIANCE = 0.05
+# Where coordinate descent cannot refit a larger model, the support is near singular and Newton's method slow.
+_LARGEST_RESCUED = 150
 _MAX_REWEIGHTINGS = 30
 SCAD_A, MCP_GAMMA = 3.7, 3.0
 
@@ -27,10 +31,8 @@ class UnfitSupportError(NoOptimumError):
     """The data cannot fit this many edges without a penalty."""
 
 
-def falling_alphas(task: Task, top: float, step: float, power: int = 1) -> Iterator[float]:
-    """The automatic grid. It has no fixed length: a search takes values until it is settled."""
-    # With fewer values than parameters the likelihood grows without limit as alpha falls.
-    depth = 1e-4 if task.n_values > 2 * task.problem.pattern.n_parameters else 1e-2
+def falling_alphas(top: float, depth: float, step: float, power: int = 1) -> Iterator[float]:
+    """The automatic grid, down to (depth ** power) · top. A search takes values until it is settled."""
     count = 1 + int(np.log(depth) / np.log(step)) if top > 0 else 1
     return (top * step ** (power * k) for k in range(count))
 
@@ -42,7 +44,9 @@ def rough_tolerance(task: Task) -> float:
 def with_adaptive_weights(task: Task) -> Problem:
     """The task's problem with weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
     trail, fit, best = Trail(), None, None
-    for alpha in falling_alphas(task, top_of_grid(task.problem), _PILOT_STEP):
+    # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
+    depth = min(0.05, 0.3 / np.sqrt(task.n_values / task.problem.band.n_variables))
+    for alpha in falling_alphas(top_of_grid(task.problem), depth, _PILOT_STEP):
         try:
             fit = task.fit(task.problem.at(alpha), fit, rough_tolerance(task))
         except NoOptimumError:
@@ -95,22 +99,38 @@ class Walker:
         cells, last = fit.solution.cells, self._refitted
         if last is not None and np.array_equal(last.solution.cells, cells) and last.solution.gap <= tol:
             return last
-        if fit.df > self.task.n_values / 2 and fit.n_edges:
-            raise UnfitSupportError(
-                f"{fit.df:,} parameters are too many to refit to {self.task.n_values:,.0f} values."
-            )
+        task, band = self.task, self.problem.band
+        untied = self.problem.pattern.ties is None and self.problem.second is None
+        if fit.n_edges and (fit.df > task.n_values / 2 or (untied and _has_core(*band.positions(cells), fit.n / 2))):
+            raise UnfitSupportError(f"These {fit.n_edges:,} edges are too many for so few samples without a penalty.")
+        if task.solver == "auto" and band.size > _LARGEST_RESCUED and coordinate.accepts(self.problem):
+            task = replace(task, solver="coordinate")
         pattern = self.task.problem.pattern.reweighted(cells, np.ones(len(cells)))
         try:
-            refitted = self.task.fit(
+            refitted = task.fit(
                 replace(self.task.problem, pattern=pattern, alpha=0.0), last or fit.stored(), tol
             )
-        except NoOptimumError:
+        except (NoOptimumError, SolverError):
             refitted = None
         if refitted is None or not refitted.solution.converged:
             self._refitted = None
             raise UnfitSupportError(f"The data cannot fit these {fit.n_edges:,} edges without a penalty.")
         self._refitted = refitted
         return refitted
+
+
+def _has_core(rows: Array, columns: Array, degree: float) -> bool:
+    """Whether some variables each have `degree` or more neighbours among themselves.
+
+    Without such a core for degree n - 1 the maximum-likelihood fit exists. Near that limit it is wild.
+    """
+    ends = np.stack([rows, columns])[:, rows != columns]
+    while ends.size:
+        kept = (np.bincount(ends.ravel())[ends] >= degree).all(axis=0)
+        if kept.all():
+            return True
+        ends = ends[:, kept]
+    return False
 
 
 def _concave_slopes(shrinkage: str, sizes: Array) -> Array:

@@ -17,8 +17,7 @@ _BATCH = 16
 _FEWEST_ADMITTED = 20
 # Each regression is solved this much more finely than the change expected of its column.
 _INNER_ACCURACY = 1e-3
-# The most that postponed violators may cost a column, so that W stays positive definite.
-_MOST_POSTPONED = 0.03
+_COLLAPSED = 1e-14
 
 
 @kernel
@@ -33,8 +32,12 @@ def sweep(
     variances: Array,
     expected_change: float,
     relaxation: float,
+    careful: bool,
 ) -> tuple[Array, Array, float]:
     """Update each column of W once, and in place `starts` and the regressions' residual `variances`.
+
+    Each column overshoots by the factor `relaxation`. Unless `careful`, slight violators wait for the next
+    sweep, which spares most columns a second pass but can cost W its positive definiteness.
 
     Returns the new neighbours and coefficients, and the squared change in W on the scale of the duality
     gap. The change is NaN if W has stopped being positive definite.
@@ -47,6 +50,8 @@ def sweep(
         precisions[i] = 1 / variances[i]
     new_neighbours, new_coefficients = np.empty(len(neighbours) + p, np.int64), np.empty(len(neighbours) + p)
     used, change = 0, 0.0
+    postponed, steepest_fall = (0.0, 0.5) if careful else (0.03, 0.05)
+    expected_change *= 1e-3 if careful else 1.0
 
     for j in range(p):
         s, limit, pending = S[j], limits[j % len(limits)], j - j % _BATCH
@@ -80,7 +85,7 @@ def sweep(
             n, broken = _admit(s, w, limit, two_sided, precisions, accuracy / p, members, kept, residual)
             for a in range(kept, n):
                 x[a] = 0.0
-            if broken <= min(expected_change / p, _MOST_POSTPONED) * variances[j]:
+            if broken <= min(expected_change / p, postponed) * variances[j]:
                 break
         # Slight violators wait for the next sweep, at their limits.
         for a in range(kept, n):
@@ -90,8 +95,12 @@ def sweep(
         variance = s[j]
         for a in range(n):
             variance -= x[a] * w[members[a]]
-        if not variance > 0:
+        # From an infeasible W the column may not fit. Its diagonal then stays too large for a while.
+        loading = max(steepest_fall * variances[j] - variance, 0.0)
+        w[j], variance = w[j] + loading, variance + loading
+        if not variance > _COLLAPSED * s[j]:
             return neighbours, coefficients, np.nan
+        change += loading / variance
         variances[j], precisions[j] = variance, 1 / variance
         _catch_up(W, j, pending, j)
         row, moved = W[j], 0.0
@@ -99,6 +108,7 @@ def sweep(
             step = w[i] - row[i]
             moved += step * step * precisions[i]
             row[i] += relaxation * step
+        row[j] = w[j]
         change += (moved + broken) / variance
         if j + 1 - pending == _BATCH or j + 1 == p:
             for i in range(p):

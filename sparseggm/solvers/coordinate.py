@@ -43,8 +43,8 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     components, greatest_ratio = find_components(S, limits, two_sided)
     groups = _group(components)
 
-    for W, warm in _starting_points(problem, S, components, greatest_ratio, start):
-        descents = [Descent(S, limits, two_sided, W, members, warm) for members in groups]
+    for W, warm, careful in _starting_points(problem, S, components, greatest_ratio, start):
+        descents = [Descent(S, limits, two_sided, W, members, warm, careful) for members in groups]
         solution = _descend_until_certified(problem, W, descents, tol)
         if solution is not None:
             return solution
@@ -64,23 +64,18 @@ def _group(components: Array) -> list[Array]:
 
 def _starting_points(
     problem: Problem, S: Array, components: Array, greatest_ratio: float, start: Solution | None
-) -> Iterator[tuple[Array, Solution | None]]:
-    """Values of W to try in turn. Each is a mean of S and a positive definite matrix."""
+) -> Iterator[tuple[Array, Solution | None, bool]]:
+    """Values of W to try in turn, each with the solution that it came from and whether to be careful."""
     band = problem.band
-    # Unpenalised edges make a shrunken S infeasible, which S itself never is.
-    attempts: list[tuple[float, Solution | None]] = [(1 / greatest_ratio, None), (0.0, None)]
+    # Shrinking S toward its diagonal keeps it feasible. An indefinite S needs the diagonal alone.
+    attempts: list[tuple[float, Solution | None, bool]] = [(1 / greatest_ratio, None, False), (1 / greatest_ratio, None, True), (1.0, None, True)]
     if start is not None and start.dual is not None:
-        attempts.insert(
-            0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start)
-        )
-    for share, warm in attempts:
-        if warm is None or warm.dual is None:
-            W = np.zeros(S.shape)
-        else:
-            W = band.to_dense(warm.dual)
+        attempts.insert(0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start, False))
+    for share, warm, careful in attempts:
+        W = np.zeros(S.shape) if warm is None or warm.dual is None else band.to_dense(warm.dual)
         blend(S, W, components, 1 - share, share)
         try:
-            yield band.completion(band.from_dense(W)), warm
+            yield band.completion(band.from_dense(W)), warm, careful
         except np.linalg.LinAlgError:
             continue
 
@@ -89,9 +84,9 @@ class Descent:
     """The sweeps over one group of variables."""
 
     def __init__(
-        self, S: Array, limits: Array, two_sided: float, W: Array, members: Array, start: Solution | None
+        self, S: Array, limits: Array, two_sided: float, W: Array, members: Array, start: Solution | None, careful: bool
     ) -> None:
-        self.members, self.two_sided = members, two_sided
+        self.members, self.two_sided, self.careful = members, two_sided, careful
         self.S, self.limits, self.W = S, limits, W
         if len(members) < len(S):
             block = np.ix_(members, members)
@@ -128,10 +123,11 @@ class Descent:
     def run(self, target: float, max_sweeps: int = MAX_SWEEPS) -> bool:
         """Sweep until the next change should be under `target`. False if W loses positive definiteness."""
         while self.n_sweeps < max_sweeps:
-            relaxation = _RELAXATION if self.n_sweeps > 1 and self.rate > 0.1 else 1.0
+            is_slow = self.n_sweeps > 1 and self.rate > 0.1
+            relaxation = _RELAXATION if is_slow and not self.careful else 1.0
             self.neighbours, self.coefficients, change = sweep(
                 self.S, self.limits, self.two_sided, self.W, self.starts, self.neighbours,
-                self.coefficients, self.variances, self.expected_change, relaxation,
+                self.coefficients, self.variances, self.expected_change, relaxation, self.careful,
             )  # fmt: skip
             if np.isnan(change):
                 return False

@@ -16,8 +16,10 @@ from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.memory import require_memory
 from sparseggm.solvers.quadratic import Pace, QuadraticModel
 
-MAX_STEPS = 200
-_MAX_EXPLICIT_STEPS = 80
+MAX_STEPS = 100
+_MAX_EXPLICIT_STEPS = 70
+_SHORT_STEP = 0.05
+_RIDGE_FADE = 0.5
 # Θ_ii · S_ii is 1 / (1 - R²). Past this, a variable may be an exact function of the others.
 _SUSPECT_INFLATION = 1e6
 _SUFFICIENT_DECREASE = 1e-3
@@ -32,8 +34,26 @@ def accepts(problem: Problem) -> bool:
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
     band = problem.band
     require_memory(24 * band.n_times * band.width**2, f"A model of {band.size:,} variables")
+    solution = _descend(problem, start, tol, patient=False)
+    if solution.gap <= tol:
+        return solution
+    # Long steps can jam against the boundary of the positive definite cone. A ridge on S that fades by
+    # degrees leads to the optimum through its interior.
+    n_steps, guide, ridge = solution.n_iter, None, 1.0
+    variances = band.diagonal(problem.covariance).mean(axis=0)
+    while ridge > 1e-9 and (guide is None or ridge * (guide.diagonal.reshape(-1, len(variances)) * variances).max() > 0.1):
+        ridge *= _RIDGE_FADE
+        loaded = problem.covariance.copy()
+        band.diagonal(loaded)[:] += ridge * variances
+        guide = _descend(replace(problem, covariance=loaded), guide, 0.3, patient=True)
+        n_steps += guide.n_iter
+    final = _descend(problem, guide, tol, patient=True)
+    return replace(min(final, solution, key=lambda each: each.gap), n_iter=n_steps + final.n_iter)
+
+
+def _descend(problem: Problem, start: Solution | None, tol: float, patient: bool) -> Solution:
     parameters, factor = _starting_point(problem, start)
-    decrease = np.inf
+    decrease, n_short = np.inf, 0
     pace = Pace(room=3 * max(np.count_nonzero(parameters), 50))
     for n_steps in range(MAX_STEPS):
         # The next decrease is about the square of the last, so an earlier certificate would be wasted.
@@ -46,9 +66,12 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
         moved = _line_search(problem, parameters, factor, target, decrease)
         if moved is None:
             break
-        parameters, factor = moved
+        parameters, factor, length = moved
         if _seems_unbounded(problem, parameters, factor):
             problem.refuse_if_degenerate()
+        n_short = n_short + 1 if length < _SHORT_STEP else 0
+        if n_short == (30 if patient else 7):
+            break
     return replace(problem.certify(parameters, factor), n_iter=n_steps + 1)
 
 
@@ -70,7 +93,7 @@ def _factorise(problem: Problem, parameters: Array) -> Factor | None:
 
 def _line_search(
     problem: Problem, parameters: Array, factor: Factor, target: Array, decrease: float
-) -> tuple[Array, Factor] | None:
+) -> tuple[Array, Factor, float] | None:
     """The first acceptable point on the way back from `target`, or None if there is no way down."""
     objective = problem.linear_part(parameters) - factor.log_det
     rounding = 1e-15 * float(np.abs(problem.statistics) @ np.abs(parameters))
@@ -81,7 +104,7 @@ def _line_search(
         if roomy and (moved := _factorise(problem, trial)) is not None:
             change = problem.linear_part(trial) - moved.log_det - objective
             if change <= rounding - _SUFFICIENT_DECREASE * length * decrease:
-                return trial, moved
+                return trial, moved, length
         length *= 0.7
         trial = parameters + length * (target - parameters)
     return None

@@ -19,6 +19,10 @@ SOLVERS = {
 }
 
 
+class SolverError(ValueError):
+    """A solver that was asked for by name could not produce any matrix."""
+
+
 def solve_problem(
     problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None
 ) -> Solution:
@@ -38,7 +42,8 @@ def solve_problem(
                 break
             start = solution if np.isfinite(solution.objective) else start
     if best is None:
-        raise ValueError(f"The solver {solver!r} failed on this problem. Try solver='auto'.")
+        problem.refuse_if_degenerate()
+        raise SolverError(f"The solver {solver!r} failed on this problem. Try solver='auto'.")
     return best
 
 
@@ -55,8 +60,7 @@ def _candidates(problem: Problem, solver: str) -> list[str]:
         return [solver.upper()]
     if not SOLVERS[solver].accepts(problem):
         raise ValueError(f"The solver {solver!r} does not take this kind of problem. Try solver='auto'.")
-    # Newton's method rescues a start from which coordinate descent cannot go on.
-    return [solver, "newton"] if solver == "coordinate" else [solver]
+    return [solver]
 
 
 def conic_backend(problem: Problem, solver: str) -> str | None:
