@@ -10,9 +10,15 @@ if TYPE_CHECKING:
     from sparseggm.estimators.dynamic import DynamicGGM as DynamicGGM
     from sparseggm.estimators.joint import JointGGM as JointGGM
     from sparseggm.estimators.static import SparseGGM as SparseGGM
+    from sparseggm.estimators.storage import load as load
+    from sparseggm.io import read_table as read_table
+    from sparseggm.io import write_graphml as write_graphml
+    from sparseggm.report import write_report as write_report
     from sparseggm.functions import solve as solve
     from sparseggm.functions import solve_path as solve_path
     from sparseggm.solvers.general import maxdet as maxdet
+    from sparseggm.studies import study as study
+    from sparseggm.studies import summarize_study as summarize_study
 
 __version__ = "0.1.0"
 
@@ -24,11 +30,17 @@ _HOMES = {
     "Solution": "core.solution",
     "SparseGGM": "estimators.static",
     "compare": "estimators.comparison",
+    "load": "estimators.storage",
+    "read_table": "io",
+    "write_graphml": "io",
+    "write_report": "report",
     "maxdet": "solvers.general",
+    "study": "studies",
+    "summarize_study": "studies",
     "solve": "functions",
     "solve_path": "functions",
 }
-_MODULES = ("metrics", "penalties", "structures")
+_MODULES = ("datasets", "io", "metrics", "penalties", "plot", "simulate", "structures")
 __all__ = [*_HOMES, *_MODULES]
 
 

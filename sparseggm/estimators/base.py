@@ -1,6 +1,7 @@
 """What the estimators share: fitting a sample, and everything that can be asked of the fit."""
 
 import time
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -17,9 +18,10 @@ from sparseggm.data.margins import MARGINS
 from sparseggm.data.missing import complete
 from sparseggm.data.moments import Moments, Recipe
 from sparseggm.data.sample import Layout, Sample
+from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
 from sparseggm.data.times import spacings
 from sparseggm.estimators.network import Network
-from sparseggm.estimators.summary import Summary, summarise
+from sparseggm.estimators.summary import Summary, as_html, summarise
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import Penalty
 from sparseggm.runtime.seeds import generator
@@ -105,6 +107,13 @@ class GraphicalModel(BaseEstimator):
             )
             raise ValueError(
                 f"Column {sample.layout.variables[variable]!r} has a missing value (NaN) in {where}."
+            )
+        rows = sample.values[places[0], places[1]] if self._axis else sample.values[:, 0]
+        if isinstance(X, pd.DataFrame) and (suspects := suspect_columns(sample.layout.variables, rows)):
+            warnings.warn(
+                f"The columns {suspects} look like times or identifiers, but are fitted as variables. Drop them, or name their role.",
+                SuspectColumnWarning,
+                stacklevel=3,
             )
         if groups is not None:
             groups = _groups_of_replicates(groups, places[0], len(sample))
@@ -212,7 +221,7 @@ class GraphicalModel(BaseEstimator):
             "penalty": request.penalty and request.penalty.name,
             "seconds": time.perf_counter() - started,
         }
-        self._network = Network(
+        network = Network(
             fit.solution,
             fit.moments.centring,
             layout,
@@ -223,7 +232,7 @@ class GraphicalModel(BaseEstimator):
             choice.rows,
             uncertainty,
         )
-        self._publish()
+        self._adopt(network)
         return choice
 
     def _uncertainty(self, task: Task, plan: Plan, choice: Choice) -> Uncertainty | None:
@@ -272,9 +281,9 @@ class GraphicalModel(BaseEstimator):
             "notes": choice.notes,
         }
 
-    def _publish(self) -> None:
+    def _adopt(self, network: Network) -> None:
         """Set the fitted attributes that are cheap. Matrices are properties, built when first asked for."""
-        network, solution = self._network, self._network.solution
+        self._network, solution = network, network.solution
         self.alpha_, self.strength_ = network.facts["alpha"], network.facts["strength"]
         self.dual_gap_, self.converged_ = solution.gap, solution.converged
         self.n_iter_, self.df_ = solution.n_iter, solution.df
@@ -390,6 +399,15 @@ class GraphicalModel(BaseEstimator):
             if network.centring.normal_scores is None
             else network.centring.normal_scores.backward(draws)
         )
+
+    @property
+    def _repr_html_(self) -> Any:
+        """In a notebook: the summary and the strongest edges once fitted, and scikit-learn's diagram before."""
+        return (lambda: as_html(self.network_)) if self.__sklearn_is_fitted__() else super()._repr_html_
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**kwargs)
+        return bundle | {"text/html": self._repr_html_()} if "text/html" in bundle else bundle
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model, without pickle, for `sparseggm.load`."""

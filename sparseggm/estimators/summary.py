@@ -1,6 +1,7 @@
 """A fit in words: what was read, what was done to it, what came out, and how far to trust it."""
 
 import textwrap
+from html import escape
 
 import numpy as np
 
@@ -30,6 +31,16 @@ def summarise(network: Network) -> Summary:
         for label, text in describe(network)
     )
     return Summary("\n".join(lines))
+
+
+def as_html(network: Network) -> str:
+    rows = "".join(
+        f"<tr><th>{label}</th><td style='text-align:left'>{escape(text)}</td></tr>"
+        for label, text in describe(network)
+    )
+    return f"<table>{rows}</table>" + network.edges().head(10).to_html(
+        index=False, float_format="{:.3g}".format
+    )
 
 
 def describe(network: Network) -> list[tuple[str, str]]:

@@ -22,6 +22,11 @@ def solve_lasso(G: Array, residual: Array, above: Array, below: Array, x: Array,
     Returns False if G turns out not to be positive definite.
     """
     n = len(x)
+    steepest = 0.0
+    for i in range(n):
+        steepest = max(steepest, above[i] + below[i])
+    if steepest == 0:
+        return _solve_on_support(G, residual, above, below, x)
     for _ in range(_MAX_ROUNDS):
         for _ in range(min(6 + n // 4, _MAX_PASSES)):
             gain = 0.0
@@ -47,7 +52,7 @@ def _solve_on_support(G: Array, residual: Array, above: Array, below: Array, x: 
     """Head for the minimum with today's signs, dropping each coordinate that reaches zero on the way."""
     support, m = np.empty(len(x), np.int64), 0
     for i in range(len(x)):
-        if x[i] != 0:
+        if x[i] != 0 or above[i] + below[i] == 0:
             support[m] = i
             m += 1
     L, step = np.empty((m, m)), np.empty(m)

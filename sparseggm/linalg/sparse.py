@@ -18,6 +18,17 @@ def dense_log_det(matrix: Array, overwrite: bool = False) -> float:
     return -np.inf if failed else float(2 * np.log(lower.diagonal()).sum())
 
 
+def dense_inverse(matrix: Array) -> Array | None:
+    """The inverse of a symmetric matrix; None unless it is positive definite."""
+    lower, failed = lapack.dpotrf(matrix.T, lower=True)
+    if failed:
+        return None
+    half = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].T
+    inverse = half + half.T
+    np.fill_diagonal(inverse, half.diagonal())
+    return inverse
+
+
 def symmetric_matrix(side: int, rows: Array, columns: Array, values: Array) -> sparse.csr_array:
     """The symmetric matrix with these entries in one triangle."""
     off = rows != columns

@@ -39,13 +39,15 @@ def sweep(
     Each column overshoots by the factor `relaxation`. Unless `careful`, slight violators wait for the next
     sweep, which spares most columns a second pass but can cost W its positive definiteness.
 
+    With no rows in `limits` the neighbours are fixed, and their regressions exact and unpenalised.
+
     Returns the new neighbours and coefficients, and the squared change in W on the scale of the duality
     gap. The change is NaN if W has stopped being positive definite.
     """
     p = len(S)
     members, x, w = np.empty(p, np.int64), np.empty(p), np.empty(p)
     residual, above, below, precisions = np.empty(p), np.empty(p), np.empty(p), np.empty(p)
-    space = np.empty(1024)
+    space, no_penalty, is_fixed = np.empty(1024), np.zeros(p), len(limits) == 0
     for i in range(p):
         precisions[i] = 1 / variances[i]
     new_neighbours, new_coefficients = np.empty(len(neighbours) + p, np.int64), np.empty(len(neighbours) + p)
@@ -54,7 +56,7 @@ def sweep(
     expected_change *= 1e-3 if careful else 1.0
 
     for j in range(p):
-        s, limit, pending = S[j], limits[j % len(limits)], j - j % _BATCH
+        s, limit, pending = S[j], no_penalty if is_fixed else limits[j % len(limits)], j - j % _BATCH
         n = starts[j + 1] - starts[j]
         for a in range(n):
             members[a], x[a] = neighbours[starts[j] + a], coefficients[starts[j] + a]
@@ -77,11 +79,14 @@ def sweep(
                 return neighbours, coefficients, np.nan
             kept = 0
             for a in range(n):
-                if x[a] != 0:
+                if x[a] != 0 or is_fixed:
                     members[kept], x[kept] = members[a], x[a]
                     kept += 1
             combine_rows(W, members[:kept], x[:kept], w)
             w[j] = s[j]
+            broken = 0.0
+            if is_fixed:
+                break
             n, broken = _admit(s, w, limit, two_sided, precisions, accuracy / p, members, kept, residual)
             for a in range(kept, n):
                 x[a] = 0.0

@@ -68,9 +68,15 @@ def _starting_points(
     """Values of W to try in turn, each with the solution that it came from and whether to be careful."""
     band = problem.band
     # Shrinking S toward its diagonal keeps it feasible. An indefinite S needs the diagonal alone.
-    attempts: list[tuple[float, Solution | None, bool]] = [(1 / greatest_ratio, None, False), (1 / greatest_ratio, None, True), (1.0, None, True)]
+    attempts: list[tuple[float, Solution | None, bool]] = [
+        (1 / greatest_ratio, None, False),
+        (1 / greatest_ratio, None, True),
+        (1.0, None, True),
+    ]
     if start is not None and start.dual is not None:
-        attempts.insert(0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start, False))
+        attempts.insert(
+            0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start, False)
+        )
     for share, warm, careful in attempts:
         W = np.zeros(S.shape) if warm is None or warm.dual is None else band.to_dense(warm.dual)
         blend(S, W, components, 1 - share, share)
@@ -84,7 +90,14 @@ class Descent:
     """The sweeps over one group of variables."""
 
     def __init__(
-        self, S: Array, limits: Array, two_sided: float, W: Array, members: Array, start: Solution | None, careful: bool
+        self,
+        S: Array,
+        limits: Array,
+        two_sided: float,
+        W: Array,
+        members: Array,
+        start: Solution | None,
+        careful: bool,
     ) -> None:
         self.members, self.two_sided, self.careful = members, two_sided, careful
         self.S, self.limits, self.W = S, limits, W

@@ -41,7 +41,9 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
     # degrees leads to the optimum through its interior.
     n_steps, guide, ridge = solution.n_iter, None, 1.0
     variances = band.diagonal(problem.covariance).mean(axis=0)
-    while ridge > 1e-9 and (guide is None or ridge * (guide.diagonal.reshape(-1, len(variances)) * variances).max() > 0.1):
+    while ridge > 1e-9 and (
+        guide is None or ridge * (guide.diagonal.reshape(-1, len(variances)) * variances).max() > 0.1
+    ):
         ridge *= _RIDGE_FADE
         loaded = problem.covariance.copy()
         band.diagonal(loaded)[:] += ridge * variances

@@ -33,6 +33,12 @@ class Lag:
     penalize_diagonal: bool = True
     penalize_network: bool = True
 
+    @classmethod
+    def parse(cls, text: str) -> "Lag":
+        """From "DIAGONAL,NETWORK", or one effect for both."""
+        diagonal, _, network = str(text).lower().replace(" ", "").partition(",")
+        return cls(diagonal, network or diagonal)
+
     def __post_init__(self) -> None:
         for effect in (self.diagonal, self.network):
             if effect not in EFFECTS:

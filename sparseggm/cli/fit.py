@@ -1,0 +1,135 @@
+"""The commands that fit a table."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparseggm.cli.options import choice, table_and_model_options
+
+_UNCERTIFIED = 3
+_OUT = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write edges.csv, model.npz and report.html to this folder.",
+)
+_USUAL_MODELS = ("stationary/stationary", "stationary/stationary/stationary", "free/free", "free/free/free")
+
+
+@click.command()
+@table_and_model_options
+@click.option("--order", type=int, help="How many steps back edges reach (default: 1).")
+@click.option(
+    "--lag",
+    "lags",
+    metavar="DIAGONAL[,NETWORK]",
+    multiple=True,
+    help="The effects of lag 0, then of lag 1, and so on: zero, constant, stationary, by_time or free.",
+)
+@click.option("--intervals", type=choice("bootstrap", "wald"), help="Add intervals to the edges.")
+@click.option("--resamples", "n_resamples", type=int, help="For the bootstrap (default: 200).")
+@_OUT
+@click.option(
+    "--graphml",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the network for Cytoscape or Gephi.",
+)
+def fit(out: Path | None, graphml: Path | None, **options: Any) -> None:
+    """Fit a network to FILE: CSV, TSV, Excel or Parquet, or - for standard input.
+
+    The edges go to standard output as CSV, and the summary to standard error.
+    """
+    from sparseggm.cli.job import prepare
+
+    _protect(options["file"], out, graphml)
+    table, model, notes = prepare(options)
+    _deliver(model.fit(table), out, graphml, options["file"].name, notes)
+
+
+@click.command()
+@table_and_model_options
+@click.option(
+    "--model",
+    "models",
+    metavar="LAG0/LAG1/...",
+    multiple=True,
+    help="A model's effects, each as in fit's --lag. Default: first and second order, stationary and free.",
+)
+@_OUT
+def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
+    """Fit several dynamic models to FILE, and print their criteria, best first. --out gets the winner."""
+    from sparseggm.cli.job import prepare
+    from sparseggm.estimators.comparison import compare as compare_models
+    from sparseggm.io import to_csv
+    from sparseggm.structures import Lag
+
+    _protect(options["file"], out, None)
+    table, estimator, notes = prepare(options | {"order": 1})
+    # One series cannot support a parameter for each time.
+    models = models or _USUAL_MODELS[: 4 if options["replicate"] else 2]
+    changes = {name: {"lags": [Lag.parse(text) for text in name.split("/")]} for name in models}
+    result = compare_models(
+        table, changes, estimator, list(dict.fromkeys([options["criterion"] or "ebic", "ebic", "bic", "aic"]))
+    )
+    click.echo(to_csv(result.table.reset_index(), digits=8), nl=False)
+    click.echo(f"The winner is {result.winner}.", err=True)
+    if out is not None:
+        _deliver(result.best, out, None, options["file"].name, notes)
+
+
+@click.command()
+@_OUT
+def demo(out: Path | None) -> None:
+    """Fit a dynamic network to fifty years of the US economy."""
+    from sparseggm.datasets import US_MACRO_CREDIT, us_macro
+    from sparseggm.estimators.dynamic import DynamicGGM
+
+    _deliver(
+        DynamicGGM(time="quarter").fit(us_macro()),
+        out,
+        None,
+        "The US economy, quarter by quarter",
+        [US_MACRO_CREDIT],
+    )
+
+
+def _protect(source: Path, out: Path | None, graphml: Path | None) -> None:
+    """Find out before a long fit, and not after it, that its results cannot be written."""
+    targets = [out / name for name in ("edges.csv", "changes.csv", "model.npz", "report.html")] if out else []
+    if source.resolve() in [target.resolve() for target in [*targets, *filter(None, [graphml])]]:
+        raise ValueError(f"The results would overwrite the input {source}.")
+    if (
+        graphml
+        and not graphml.resolve().parent.is_dir()
+        and (out is None or graphml.resolve().parent != out.resolve())
+    ):
+        raise ValueError(f"There is no folder {graphml.parent} for --graphml.")
+
+
+def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, notes: list[str]) -> None:
+    from sparseggm.io import to_csv, write_csv, write_graphml
+    from sparseggm.runtime.files import replacing
+
+    model.network_.facts["notes"] += notes
+    click.echo(model.summary(), err=True)
+    writers = {} if graphml is None else {graphml: lambda path: write_graphml(model, path)}
+    if out is not None:
+        from sparseggm.report import write_report
+
+        out.mkdir(parents=True, exist_ok=True)
+        writers[out / "edges.csv"] = lambda path: write_csv(model.edges(), path)
+        writers[out / "model.npz"] = model.save
+        writers[out / "report.html"] = lambda path: write_report(
+            model, path, "Network" if title == "-" else title
+        )
+        if model.network_.facts["penalty"] in ("fused", "group"):
+            writers[out / "changes.csv"] = lambda path: write_csv(model.network_.changes(), path)
+    with replacing(*writers) as drafts:
+        for write, draft in zip(writers.values(), drafts, strict=True):
+            write(draft)
+    if writers:
+        click.echo(f"{'Written':<13}{', '.join(map(str, writers))}", err=True)
+    if out is None:
+        click.echo(to_csv(model.edges(), digits=8).encode(), nl=False)
+    if not model.converged_:
+        raise click.exceptions.Exit(_UNCERTIFIED)

@@ -1,0 +1,129 @@
+"""From the command line's options to a table and an estimator."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from operator import and_
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
+from sparseggm.data.times import parse_times
+from sparseggm.estimators.base import GraphicalModel
+from sparseggm.estimators.dynamic import DynamicGGM
+from sparseggm.estimators.joint import JointGGM
+from sparseggm.estimators.static import SparseGGM
+from sparseggm.io import read_pairs, read_table, read_ties
+from sparseggm.io.table import find_column
+from sparseggm.penalties import Fused, Group, LowRank
+from sparseggm.structures import KnownEdges, KnownZeros, Lag, Tied
+
+_READING = ("samples", "transpose", "sheet", "header", "decimal", "missing", "encoding")
+_PENALTIES: dict[str, Any] = {
+    "fused": Fused,
+    "shift": lambda strength: Fused(strength, "network"),
+    "group": Group,
+    "hidden": LowRank,
+}
+
+
+def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list[str]]:
+    """The table to fit, its estimator, and notes on how the file was read."""
+    options = dict(options)
+    if (
+        options["alpha"] is not None
+        and options["criterion"]
+        and not options["penalty"]
+        and not options["group"]
+    ):
+        raise ValueError("Give --alpha or --criterion, not both.")
+    wanted = {role: options.pop(role) for role in ("replicate", "batch", "group")}
+    labels = [*_split(options["time"]), *filter(None, wanted.values())]
+    sheet_columns = _split(options["covariates"]) if options["samples"] else []
+    table = read_table(
+        options.pop("file"), labels=labels + sheet_columns, **{key: options.pop(key) for key in _READING}
+    )
+    notes = table.attrs["notes"]
+
+    named = {
+        key: [find_column(table.columns, name) for name in _split(options.pop(key), table.columns)]
+        for key in ("time", "covariates", "columns", "drop", "keep")
+    }
+    roles: dict[str, Any] = {role: find_column(table.columns, name) for role, name in wanted.items() if name}
+    others = [*named["time"], *roles.values(), *named["covariates"]]
+    candidates = named["columns"] or list(table.columns)
+    variables = [name for name in dict.fromkeys(candidates) if name not in others + named["drop"]]
+    _refuse_labels(table[[name for name in variables if name not in named["keep"] + named["columns"]]])
+    warnings.simplefilter("ignore", SuspectColumnWarning)
+    table = table[list(dict.fromkeys(others)) + variables]
+    if named["time"]:
+        table, roles["time"] = _with_one_time_column(table, named["time"])
+    return table, _estimator(roles, named["covariates"], variables, options), notes
+
+
+def _split(values: Sequence[str], columns: Any = ()) -> list[str]:
+    """Names given one to an option or separated by commas; a name may itself hold a comma."""
+    return [
+        name for value in values for name in ([value] if value in columns else filter(None, value.split(",")))
+    ]
+
+
+def _refuse_labels(variables: pd.DataFrame) -> None:
+    numeric = variables.select_dtypes("number")
+    if suspects := suspect_columns(list(numeric.columns), numeric.to_numpy(dtype=float, na_value=np.nan)):
+        listed = ",".join(map(str, suspects))
+        raise ValueError(
+            f"{'Column' if len(suspects) == 1 else 'Columns'} {', '.join(map(repr, suspects))}: time or identifier, by the look of it. "
+            f"Give its role with --time, --replicate or --batch, leave it out with --drop {listed}, or fit it with --keep {listed}."
+        )
+
+
+def _with_one_time_column(table: pd.DataFrame, columns: list[Hashable]) -> tuple[pd.DataFrame, Hashable]:
+    """Join columns such as year and quarter, the coarsest first, into one ordered label."""
+    if len(columns) == 1:
+        return table, columns[0]
+    if table[columns].isna().any(axis=None):
+        raise ValueError(f"The time is missing in row {table[columns].isna().any(axis=1).idxmax()}.")
+    order = np.lexsort([parse_times(table[name])[0] for name in reversed(columns)])
+    labels = table[columns].astype(str).agg(" ".join, axis=1)
+    name = " ".join(map(str, columns))
+    joined = pd.Series(
+        pd.Categorical(labels, labels.iloc[order].unique(), ordered=True), table.index, name=name
+    )
+    return pd.concat([joined, table.drop(columns=columns)], axis=1), name
+
+
+def _estimator(
+    roles: dict[str, Any], covariates: list[Hashable], variables: list[Hashable], options: dict[str, Any]
+) -> GraphicalModel:
+    readers: Any = {
+        "zeros": (KnownZeros, read_pairs),
+        "edges": (KnownEdges, read_pairs),
+        "ties": (Tied, read_ties),
+    }
+    parts = [
+        kind(read(path, variables)) for key, (kind, read) in readers.items() if (path := options.pop(key))
+    ]
+    penalty, strength, lags = options.pop("penalty"), options.pop("strength"), options.pop("lags", ())
+    penalty = penalty or ("fused" if "group" in roles else None)
+    if strength is not None and penalty is None:
+        raise ValueError("--strength needs --penalty.")
+    if lags and options.get("order") not in (None, len(lags) - 1):
+        raise ValueError(
+            f"--order {options['order']} needs {options['order'] + 1} --lag options, from lag 0, or none."
+        )
+    options |= roles | {"covariates": covariates or None, "structure": reduce(and_, parts) if parts else None}
+    options |= {
+        "penalty": penalty and _PENALTIES[penalty](strength),
+        "lags": [Lag.parse(text) for text in lags] or None,
+    }
+    parameters = {key: value for key, value in options.items() if value is not None}
+
+    is_dynamic = parameters.keys() & {"time", "replicate", "order", "lags"}
+    kind: Any = JointGGM if "group" in roles else DynamicGGM if is_dynamic else SparseGGM
+    if stray := parameters.keys() - kind().get_params().keys():
+        flag = "--" + min(stray).removesuffix("s")
+        raise ValueError(f"{flag} does not go with --group." if kind is JointGGM else f"{flag} needs --time.")
+    return kind(**parameters)

@@ -1,0 +1,55 @@
+"""Write tables for spreadsheets, and graphs for Cytoscape and Gephi."""
+
+import re
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from sparseggm.runtime.files import replacing
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def to_csv(table: pd.DataFrame, digits: int | None = None) -> str:
+    """CSV in which no text can become a formula: such text gets a leading apostrophe."""
+    safe = table.rename(columns=_as_text)
+    for position, dtype in enumerate(safe.dtypes):
+        if dtype.kind == "O":
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))
+    return safe.to_csv(
+        index=False, lineterminator="\n", float_format=None if digits is None else f"%.{digits}g"
+    )
+
+
+def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """`to_csv`, written atomically. Only a byte-order mark makes Excel read UTF-8, so it is added if needed."""
+    text = to_csv(table)
+    with replacing(path) as (draft,):
+        draft.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+
+
+def write_graphml(model: Any, path: str | PathLike[str]) -> None:
+    """Write a fitted model's `to_networkx()` graph. In a dynamic one, edges of lag 0 have no true direction."""
+    import networkx as nx
+
+    original = model.to_networkx()
+    graph = type(original)()
+    graph.add_nodes_from((_xml(node), {"label": _xml(node)}) for node in original)
+    for number, (source, target, attributes) in enumerate(original.edges(data=True)):
+        plain = {key: _xml(value) if key in ("time", "group") else value for key, value in attributes.items()}
+        # Gephi drops edges whose identifiers repeat, and a multigraph's own keys do.
+        graph.add_edge(
+            _xml(source), _xml(target), **plain, **({"key": number} if graph.is_multigraph() else {})
+        )
+    with replacing(path) as (draft,):
+        nx.write_graphml(graph, draft, named_key_ids=True)
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _xml(label: Any) -> str:
+    return _NOT_XML.sub("\ufffd", str(label))

@@ -1,0 +1,133 @@
+"""Curves: along a path, and across a study."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import NullLocator
+
+from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes, literal, open_frame
+
+
+def path(
+    solutions: Sequence[Any],
+    ax: Axes | None = None,
+    *,
+    names: Sequence[Hashable] | None = None,
+    max_edges: int = 300,
+) -> Axes:
+    """The partial correlations of the strongest edges along the result of `solve_path`; the top five are named."""
+    ax = axes(ax)
+    if not isinstance(solutions, Sequence) or not len(solutions):
+        raise ValueError(
+            "path draws the result of solve_path. For a fitted estimator's search, use criterion."
+        )
+    band = solutions[0].pattern.band
+    table = pd.DataFrame(
+        [pd.Series(each.partial_correlations(), each.cells) for each in solutions],
+        [each.alpha for each in solutions],
+    )
+    table = table.loc[:, np.not_equal(*band.positions(table.columns.to_numpy()))].fillna(0.0).sort_index()
+    table = table[table.abs().max().nlargest(max_edges).index]
+    alphas, rest = table.index.to_numpy(), table.iloc[:, 5:].to_numpy().T
+    ax.add_collection(
+        LineCollection(
+            [np.column_stack([alphas, curve]) for curve in rest], colors="#999999", linewidths=0.5, alpha=0.5
+        )
+    )
+    labels = range(band.n_variables) if names is None else list(names)
+    for k, (row, column) in enumerate(zip(*band.positions(table.columns[:5].to_numpy()), strict=True)):
+        lag = column // band.n_variables - row // band.n_variables
+        label = f"{literal(labels[row % len(labels)])} {'→' if lag else '–'} {literal(labels[column % len(labels)])}"
+        ax.plot(
+            alphas, table.iloc[:, k], color=SERIES[k], marker=MARKERS[k], ms=3.5, markevery=3, label=label
+        )
+    if table.shape[1]:
+        ax.legend(frameon=False, fontsize=8)
+    ax.autoscale_view()
+    _alpha_axis(ax, alphas, "partial correlation")
+    return ax
+
+
+def criterion(model: Any, ax: Axes | None = None) -> Axes:
+    """The criterion along a fitted estimator's search, with the choice marked; a curve for each second strength."""
+    ax, name = axes(ax), model.network_.facts["criterion"]
+    if not hasattr(model, "path_"):
+        raise ValueError("This model was fitted at one alpha, so it has no criterion curve.")
+    table = model.path_[np.isfinite(model.path_[name])]
+    if "strength" in table:
+        for k, (strength, rows) in enumerate(table.groupby("strength")):
+            ax.plot(
+                rows["alpha"],
+                rows[name],
+                color=SERIES[k % 8],
+                marker=MARKERS[k % 8],
+                ms=3.5,
+                label=f"strength {strength:.3g}",
+            )
+        table = table[table["strength"] == model.strength_]
+    else:
+        ax.plot(table["alpha"], table[name], color=POSITIVE, marker="o", ms=3.5)
+    for chosen in table[table["alpha"] == model.alpha_].to_dict("records"):
+        label = f"chosen: alpha = {model.alpha_:.3g}, {chosen['n_edges']:,.0f} edges"
+        ax.plot(model.alpha_, chosen[name], "o", ms=12, mfc="none", mew=2, color=NEGATIVE, label=label)
+        ax.legend(frameon=False, fontsize=8)
+    _alpha_axis(ax, table["alpha"].to_numpy(), literal(name.upper()))
+    return ax
+
+
+def study(
+    results: pd.DataFrame,
+    ax: Axes | None = None,
+    *,
+    measure: str = "kl",
+    x: str | None = None,
+    by: str = "estimator",
+) -> Axes:
+    """A study's mean `measure`, with a standard error either way, against `x`; a series for each value of `by`.
+
+    `x` is the sample size if that varies, and else the truth. What neither names is averaged over.
+    """
+    ax, x = axes(ax), x or ("n" if results["n"].nunique() > 1 else "truth")
+    numeric, levels = results[x].dtype.kind in "if", results[x].drop_duplicates().tolist()
+    for k, (name, rows) in enumerate(series := results.groupby(by, sort=False)):
+        summary = rows.groupby(x)[measure].agg(["mean", "sem"])
+        places = (
+            summary.index
+            if numeric
+            else np.array([levels.index(level) for level in summary.index])
+            + 0.6 * ((k + 0.5) / len(series) - 0.5)
+        )
+        label = literal(name) + (f" ({failed} failed)" if (failed := rows[measure].isna().sum()) else "")
+        ax.errorbar(
+            places,
+            summary["mean"],
+            summary["sem"],
+            color=SERIES[k % 8],
+            marker=MARKERS[k % 8],
+            ls="-" if numeric else "",
+            capsize=2,
+            label=label,
+        )
+    if numeric and min(levels) > 0 and max(levels) > 8 * min(levels):
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xticks(levels if numeric else range(len(levels)), [literal(level) for level in levels])
+    titles = {"kl": "KL divergence", "f1": "F1", "mcc": "Matthews correlation", "n": "sample size"}
+    ax.set(xlabel=titles.get(x, literal(x)), ylabel=titles.get(measure, literal(measure)))
+    ax.legend(frameon=False, fontsize=8, labelcolor=INK)
+    open_frame(ax)
+    return ax
+
+
+def _alpha_axis(ax: Axes, alphas: Any, label: str) -> None:
+    ax.set(
+        xscale="log" if len(alphas) and alphas.min() > 0 else "linear",
+        xlabel="alpha (denser to the right)",
+        ylabel=label,
+    )
+    ax.xaxis.set_inverted(True)
+    open_frame(ax)

@@ -1,0 +1,153 @@
+"""Iterative proportional fitting: set each clique's marginal to W's, keeping the rest's conditional distribution.
+
+One such step costs O(p²). Here cliques are fitted in batches, on the small covariance of their own
+variables, and one matrix product passes a batch's effect on. Anderson's method extrapolates between sweeps.
+"""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import networkx as nx
+import numpy as np
+
+from sparseggm.linalg.anderson import Anderson
+from sparseggm.linalg.band import Array
+from sparseggm.linalg.sparse import dense_inverse
+from sparseggm.runtime.jit import kernel
+
+MAX_SWEEPS = 2000
+_BATCH_VARIABLES = 96
+_MEMORY = 15
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Cliques, end to end in `members`, as positions in the sorted `variables`."""
+
+    variables: Array
+    starts: Array
+    members: Array
+    target: Array
+
+
+def complete(W: Array, adjacency: Array, tol: float) -> tuple[Array, tuple[Array, Array, Array]] | None:
+    """The completion, and the rows, columns and values of its inverse; None if there is none."""
+    rows, columns = np.nonzero(np.triu(adjacency | np.eye(len(W), dtype=bool)))
+    batches, anderson = _batches(W, cliques(adjacency)), Anderson(_MEMORY)
+    wanted, units = W[rows, columns], np.sqrt(W[rows, rows] * W[columns, columns])
+    scaled, precision, extrapolated = (rows == columns).astype(float), np.zeros(W.shape), False
+    for _ in range(MAX_SWEEPS):
+        precision[rows, columns] = precision[columns, rows] = scaled / units
+        if (covariance := dense_inverse(precision)) is None:
+            if not extrapolated:
+                return None
+            scaled, extrapolated = anderson.retreat(), False
+            continue
+        if np.abs((covariance[rows, columns] - wanted) / units).max() <= tol:
+            return covariance, (rows, columns, scaled / units)
+        # With tr(WΘ) ≤ 0 the likelihood grows for ever along Θ.
+        if np.vdot(W, precision) <= 0 or not all(
+            _fit_batch(batch, covariance, precision) for batch in batches
+        ):
+            return None
+        scaled, extrapolated = anderson.next(scaled, precision[rows, columns] * units - scaled), True
+    return None
+
+
+def cliques(adjacency: Array) -> list[list[int]]:
+    """The maximal cliques, by their first variable; the edges and lone variables where cliques are too many."""
+    graph = nx.empty_graph(len(adjacency))
+    graph.add_edges_from(np.argwhere(np.triu(adjacency)).tolist())
+    most = len(graph) + 2 * graph.number_of_edges()
+    found = list(islice(nx.find_cliques(graph), most + 1))
+    return sorted(
+        map(sorted, found if len(found) <= most else [*graph.edges, *([node] for node in nx.isolates(graph))])
+    )
+
+
+def _batches(W: Array, ordered: list[list[int]]) -> list[_Batch]:
+    groups: list[tuple[set[int], list[list[int]]]] = [(set(), [])]
+    for clique in ordered:
+        if len(groups[-1][0]) >= _BATCH_VARIABLES:
+            groups.append((set(), []))
+        groups[-1][0].update(clique)
+        groups[-1][1].append(clique)
+    batches = []
+    for involved, group in groups:
+        variables, starts = np.array(sorted(involved)), np.cumsum([0, *map(len, group)])
+        batches.append(
+            _Batch(
+                variables,
+                starts,
+                np.searchsorted(variables, np.concatenate(group)),
+                W[np.ix_(variables, variables)],
+            )
+        )
+    return batches
+
+
+def _fit_batch(batch: _Batch, covariance: Array, precision: Array) -> bool:
+    """Update Θ, and the part of Σ that later batches read. False if a clique of W is not positive definite."""
+    block, later = np.ix_(batch.variables, batch.variables), slice(batch.variables[0], None)
+    marginal = covariance[block]
+    change = np.zeros_like(marginal)
+    if not _fit_cliques(batch.target, marginal.copy(), change, batch.starts, batch.members):
+        return False
+    precision[block] += change
+    links = covariance[batch.variables, later]
+    covariance[later, later] -= links.T @ (
+        np.linalg.solve(np.eye(len(change)) + change @ marginal, change) @ links
+    )
+    return True
+
+
+@kernel
+def _fit_cliques(W: Array, covariance: Array, change: Array, starts: Array, members: Array) -> bool:
+    """For each clique C, add W_CC⁻¹ - Σ_CC⁻¹ to `change`, and Σ_·C Σ_CC⁻¹ (W_CC - Σ_CC) Σ_CC⁻¹ Σ_C· to Σ."""
+    n = len(W)
+    for c in range(len(starts) - 1):
+        clique = members[starts[c] : starts[c + 1]]
+        k = len(clique)
+        wanted, current = _inverse_block(W, clique), _inverse_block(covariance, clique)
+        slopes, pushes = np.zeros((k, n)), np.zeros((k, n))
+        for a in range(k):
+            for b in range(k):
+                if np.isnan(wanted[a, b]):
+                    return False
+                change[clique[a], clique[b]] += wanted[a, b] - current[a, b]
+                _add_multiple(slopes[a], current[a, b], covariance[clique[b]])
+        for a in range(k):
+            for b in range(k):
+                _add_multiple(
+                    pushes[a], W[clique[a], clique[b]] - covariance[clique[a], clique[b]], slopes[b]
+                )
+        for i in range(n):
+            for a in range(k):
+                _add_multiple(covariance[i], slopes[a, i], pushes[a])
+    return True
+
+
+@kernel
+def _add_multiple(total: Array, factor: float, vector: Array) -> None:
+    for i in range(len(total)):
+        total[i] += factor * vector[i]
+
+
+@kernel
+def _inverse_block(matrix: Array, index: Array) -> Array:
+    """The inverse of a principal block, by Gauss-Jordan; NaN unless the block is positive definite."""
+    k = len(index)
+    block = np.empty((k, k))
+    for a in range(k):
+        for b in range(k):
+            block[a, b] = matrix[index[a], index[b]]
+    for a in range(k):
+        pivot = 1 / block[a, a] if block[a, a] > 0 else np.nan
+        block[a, a] = 1.0
+        for b in range(k):
+            block[a, b] *= pivot
+        for b in range(k):
+            if b != a:
+                factor, block[b, a] = -block[b, a], 0.0
+                _add_multiple(block[b], factor, block[a])
+    return block
