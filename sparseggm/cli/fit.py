@@ -130,6 +130,6 @@ def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, not
     if writers:
         click.echo(f"{'Written':<13}{', '.join(map(str, writers))}", err=True)
     if out is None:
-        click.echo(to_csv(model.edges(), digits=8).encode(), nl=False)
+        click.echo(to_csv(model.edges(), digits=6).encode(), nl=False)
     if not model.converged_:
         raise click.exceptions.Exit(_UNCERTIFIED)

@@ -1,6 +1,6 @@
 """Turn tables and arrays into samples, and say exactly what is wrong with those that cannot be."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,7 +53,7 @@ def numbers(table: pd.DataFrame) -> Array:
         if faulty.any():
             row = faulty.to_numpy().argmax()
             raise ValueError(
-                f"Column {name!r} is not numeric: row {table.index[row]} holds {column.iloc[row]!r}."
+                f"Column {name!r} is not numeric: row {table.index[row]} holds {column.iloc[row]!r}. Correct that, or drop the column."
             )
     values = table.to_numpy(dtype=float, na_value=np.nan)
     refuse_infinities(values, list(table.columns), table.index)
@@ -175,12 +175,8 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
         )
         hint = f" Name {hint}." if None in (roles.replicate, roles.batch) else ""
         raise ValueError(f"Row {table.index[row]} repeats {describe(replicates[row], times[row])}.{hint}")
-    if known is None and 2 * len(table) < shape[0] * shape[1]:
-        absent = np.setdiff1d(np.arange(shape[1]), times[replicates == np.bincount(replicates).argmin()])[0]
-        raise ValueError(
-            f"Most rows are absent, such as {describe(np.bincount(replicates).argmin(), absent)}. "
-            "The replicates must share their times: check the time and replicate columns."
-        )
+    if known is None and len(table) < shape[0] * shape[1]:
+        _refuse_stray_rows(replicates, times, table.index, describe)
     if roles.covariates and len(table) < shape[0] * shape[1]:
         raise ValueError(
             "With covariates, every replicate needs a row for every time, even if its variables are empty."
@@ -198,6 +194,34 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
     layout = Layout(tuple(variables.columns), time_labels, batch_labels, tuple(covariates.columns))
     sample = Sample(arrange(variables), layout, batches, arrange(covariates) if roles.covariates else None)
     return Panel(sample, replicates, times, labels)
+
+
+def _refuse_stray_rows(
+    replicates: Array, times: Array, rows: pd.Index, describe: Callable[[int, int], str]
+) -> None:
+    """Absent rows are missing values, unless they point to a slip in a label or to the wrong columns."""
+    per_replicate, per_time = np.bincount(replicates), np.bincount(times)
+    if 2 * len(rows) < len(per_replicate) * len(per_time):
+        sparsest = int(per_replicate.argmin())
+        absent = np.setdiff1d(np.arange(len(per_time)), times[replicates == sparsest])[0]
+        raise ValueError(
+            f"Most rows are absent, such as {describe(sparsest, absent)}. "
+            "The replicates must share their times: check the time and replicate columns."
+        )
+    # A slip makes a replicate or a time of one row, and leaves a hole where that row belongs.
+    lone_replicate = (
+        (per_replicate[replicates] == 1) & (per_time[times] < len(per_replicate)) & (len(per_time) > 3)
+    )
+    lone_time = (
+        (per_time[times] == 1) & (per_replicate[replicates] < len(per_time)) & (len(per_replicate) > 3)
+    )
+    if (stray := lone_replicate | lone_time).any():
+        row = stray.argmax()
+        raise ValueError(
+            f"Row {rows[row]} ({describe(replicates[row], times[row])}) is the only one of its "
+            f"{'replicate' if lone_replicate[row] else 'time'}, and another row is absent, so a label may be mistyped. "
+            "Correct it, or add the absent rows with empty values."
+        )
 
 
 def code_batches(

@@ -63,7 +63,7 @@ def as_numbers(column: pd.Series, decimal: str | None, missing: frozenset[str]) 
 
 def as_labels(column: pd.Series, decimal: str | None) -> pd.Series:
     """A column of times or names: as numbers only if that keeps all of them apart."""
-    text = column.str.strip().replace("", np.nan)
+    text = column.str.split().str.join(" ").replace("", np.nan)
     distinct = text.dropna().drop_duplicates()
     if (alike := distinct[distinct.str.casefold().duplicated(keep=False)]).size:
         raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes, literal, open_frame
 
@@ -129,5 +129,9 @@ def _alpha_axis(ax: Axes, alphas: Any, label: str) -> None:
         xlabel="alpha (denser to the right)",
         ylabel=label,
     )
+    if ax.get_xscale() == "log" and alphas.max() < 100 * alphas.min():
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_inverted(True)
     open_frame(ax)

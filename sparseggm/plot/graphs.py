@@ -21,7 +21,7 @@ def network(
     ax: Axes | None = None,
     *,
     when: Hashable | None = None,
-    max_edges: int = 1500,
+    max_edges: int = 700,
     max_labels: int = 60,
 ) -> Axes:
     """Draw a fitted model: blue and solid for a positive edge, orange and dashed for a negative, wider if stronger.
@@ -42,18 +42,20 @@ def network(
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     # The length of one unit of the layout, in points.
     unit = 72 / ax.figure.dpi * min(ax.bbox.width / (right - left), ax.bbox.height / (top - bottom))
-    diameter = float(np.clip(0.25 * unit, 2.5, 13))
+    diameter = float(np.clip(0.25 * unit, 4, 13))
     greatest = edges["partial_correlation"].abs().max()
 
-    lines = []
+    lines, faintest = [], 0.45 if len(edges) < 100 else 0.2
     for edge in edges.iloc[::-1].itertuples():
         share, ends = (
             abs(edge.partial_correlation) / greatest,
             (positions[edge.source], positions[edge.target]),
         )
-        colour = to_rgba(POSITIVE if edge.partial_correlation > 0 else NEGATIVE, 0.35 + 0.6 * np.sqrt(share))
+        colour = to_rgba(
+            POSITIVE if edge.partial_correlation > 0 else NEGATIVE, faintest + (0.95 - faintest) * share**0.7
+        )
         width, dashes = (
-            0.3 + 0.38 * diameter * share,
+            0.4 + 0.38 * max(diameter, 8) * share,
             "-" if edge.partial_correlation > 0 else (0, (2.5, 1.2)),
         )
         if edge.source == edge.target:

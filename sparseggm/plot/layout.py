@@ -47,11 +47,17 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
     edges, everything = strongest(edges), strongest(everything).head(max_edges)
     # Positions come from all times, so that pictures of different times can be compared.
     graph = nx.empty_graph(variables if len(variables) <= _MOST_WITH_LONERS else 0)
-    for source, target in everything.loc[
-        everything["source"] != everything["target"], ["source", "target"]
-    ].itertuples(index=False):
-        if len(graph) < MOST_NODES or (source in graph and target in graph):
-            graph.add_edge(source, target)
+    between = everything[everything["source"] != everything["target"]]
+    for rank, (source, target) in enumerate(zip(between["source"], between["target"], strict=True)):
+        if not graph.has_edge(source, target) and (
+            len(graph) < MOST_NODES or (source in graph and target in graph)
+        ):
+            graph.add_edge(source, target, rank=rank)
+    if len(graph) > _MOST_WITH_LONERS:
+        # Weak edges would pull a large graph into a ball, so its strong ones decide the places.
+        backbone = nx.minimum_spanning_tree(graph, "rank")
+        backbone.add_edges_from(edge[:2] for edge in graph.edges(data="rank") if edge[2] < 0.9 * len(graph))
+        graph = backbone
     shown = edges[edges["source"].isin(list(graph)) & edges["target"].isin(list(graph))].head(max_edges)
     if len(shown) < len(edges):
         remarks.append(f"{len(shown):,} of {len(edges):,} edges")

@@ -3,12 +3,14 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from sparseggm.linalg.band import Band
+from sparseggm.core.pattern import Pattern
+from sparseggm.linalg.band import Array, Band
 from sparseggm.plot.style import FAINT, INK, SERIES, SIGNED, axes, literal
 from sparseggm.structures import Structure
 
@@ -16,16 +18,19 @@ from sparseggm.structures import Structure
 _MOST_ROWS = 600
 # More rows than this share pixels, each of which shows its strongest cell.
 _MOST_PIXELS = 250
+_MOST_NAMED = 60
 
 
 def heatmap(model: Any, ax: Axes | None = None) -> Axes:
     """The partial correlations, with lines between times or groups."""
     ax, network = axes(ax, (7, 6)), model.network_
-    band, n_times = network.band, _times_shown(network.band)
+    band, n_times = network.band, _times_shown(network.declared)
     side = n_times * band.n_variables
     cells = network.solution.sparse_precision()[:side, :side].tocoo()
     rows, columns, values = (part[cells.row != cells.col] for part in (cells.row, cells.col, cells.data))
     values = -values / np.sqrt(network.solution.diagonal[rows] * network.solution.diagonal[columns])
+    if n_times == 1 and side > _MOST_NAMED:
+        rows, columns = _by_cluster(side, rows, columns, values)[np.stack([rows, columns])]
     pooled, order = -(-side // _MOST_PIXELS), np.argsort(np.abs(values))
     image = np.zeros(2 * [-(-side // pooled)])
     image[rows[order] // pooled, columns[order] // pooled] = values[order]
@@ -43,6 +48,8 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
         extend="neither" if len(values) < 200 else "both",
     )
     _label_blocks(ax, band, n_times, network.layout.variables, network.layout.times, network.axis)
+    if n_times == 1 and side > _MOST_NAMED:
+        ax.set_xlabel("variables, ordered by cluster")
     return ax
 
 
@@ -73,7 +80,7 @@ def structure(
             network.layout.times,
             network.axis,
         )
-    band, n_times = pattern.band, _times_shown(pattern.band)
+    band, n_times = pattern.band, _times_shown(pattern)
     shorter, n = Band(band.n_variables, n_times, band.order), len(pattern.leaders)
     labels = shorter.to_dense(pattern.labels[:n_times], outside=n)
     is_tied = np.append(pattern.counts > 2 - pattern.on_diagonal, False)
@@ -109,8 +116,19 @@ def structure(
     return ax
 
 
-def _times_shown(band: Band) -> int:
-    return min(band.n_times, max(min(_MOST_ROWS // band.n_variables, 12), band.order + 1))
+def _times_shown(pattern: Pattern) -> int:
+    """A stationary matrix repeats itself, so a few times tell all."""
+    band = pattern.band
+    most = band.order + 2 if pattern.is_stationary else 12
+    return min(band.n_times, max(min(_MOST_ROWS // band.n_variables, most), band.order + 1))
+
+
+def _by_cluster(side: int, rows: Array, columns: Array, values: Array) -> Array:
+    """A place for each variable that puts closely linked ones side by side."""
+    graph = nx.empty_graph(side)
+    graph.add_weighted_edges_from(zip(rows.tolist(), columns.tolist(), np.abs(values), strict=True))
+    clusters = sorted(nx.community.louvain_communities(graph, seed=0), key=len, reverse=True)
+    return np.argsort([node for cluster in clusters for node in sorted(cluster)])
 
 
 def _label_blocks(
@@ -120,7 +138,7 @@ def _label_blocks(
     for boundary in np.arange(1, n_times) * p - 0.5:
         ax.axhline(boundary, color=FAINT if n_times > 6 else INK, lw=0.6)
         ax.axvline(boundary, color=FAINT if n_times > 6 else INK, lw=0.6)
-    if side <= 60:
+    if side <= _MOST_NAMED:
         labels = [
             literal(names[row % len(names)], 16)
             + (f" · {literal(times[row // p])}" if axis and n_times > 1 else "")
@@ -133,7 +151,6 @@ def _label_blocks(
             [literal(time) for time in (times if axis else range(n_times))[:n_times]],
         )
     else:
-        ax.set_xlabel("variable, by position")
         return
     size = min(9, 330 / len(ticks))
     ax.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 3), size=size)

@@ -6,6 +6,8 @@ from sparseggm.selection.task import Fit
 
 # In units of deviance. Noise in a criterion's curve seldom reaches this.
 _CLEAR_RISE = 15.0
+# After a worse fit has stood for this many steps, the edges still to come are far weaker than its own.
+_LONG_PLATEAU = 6
 
 
 class Trail:
@@ -14,11 +16,14 @@ class Trail:
     def __init__(self) -> None:
         self.points: list[tuple[int, float]] = []
         self.best = 0
+        self._repeats = 0
 
     def add(self, fit: Fit, value: float) -> bool:
         """Record a fit, and return whether it is the best so far."""
         if self.points and fit.df == self.points[-1][0] and abs(value - self.points[-1][1]) < 1e-3:
+            self._repeats += 1
             return False
+        self._repeats = 0
         self.points.append((fit.df, value))
         if len(self.points) == 1 or value < self.points[self.best][1]:
             self.best = len(self.points) - 1
@@ -30,6 +35,8 @@ class Trail:
         Among strongly correlated variables it rises at first, because the first edges are shrunk almost to
         nothing. There each new parameter costs less than the one before; among false edges it costs more.
         """
+        if self._repeats >= _LONG_PLATEAU and self.best < len(self.points) - 1:
+            return True
         if len(self.points) - 1 - self.best < patience:
             return False
         sizes, values = np.array(self.points[-3:]).T

@@ -161,7 +161,8 @@ def _descend_until_certified(
     problem: Problem, W: Array, descents: list[Descent], tol: float
 ) -> Solution | None:
     total = sum(len(descent.members) for descent in descents)
-    target = tol
+    # More digits cost a small problem next to nothing.
+    target = tol * np.clip((len(W) / 120) ** 6, 1e-6, 1.0)
     while True:
         for descent in descents:
             if not descent.run(target * len(descent.members) / total):

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from sparseggm.linalg.band import Band
+from sparseggm.linalg.factor import Factor
+from sparseggm.linalg.lasso import solve_lasso
+from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
+
+BANDS = [Band(4), Band(3, 4, 0), Band(3, 5, 1), Band(2, 6, 2), Band(1, 4, 3), Band(2, 40, 1)]
+
+
+def banded(band, seed, shift=0.0):
+    matrix = np.random.default_rng(seed).standard_normal((band.size, band.size))
+    return (matrix + matrix.T) * band.holds(*np.indices(matrix.shape)) + shift * np.eye(band.size)
+
+
+@pytest.mark.parametrize("band", BANDS, ids=str)
+def test_banded_operations_match_dense_ones(band):
+    precision, direction = banded(band, 0, shift=12), banded(band, 1)
+    covariance, factor = np.linalg.inv(precision), Factor(band, band.from_dense(precision))
+    curved = band.from_dense(covariance @ direction @ covariance)
+    vectors = np.random.default_rng(2).standard_normal((3, band.size))
+    shaped = vectors.reshape(3, band.n_times, -1)
+
+    assert factor.log_det == pytest.approx(np.linalg.slogdet(precision)[1])
+    assert band.completion_log_det(factor.covariance) == pytest.approx(-factor.log_det)
+    assert np.allclose(band.completion(factor.covariance), covariance)
+    assert np.allclose(factor.hessian_product(band.from_dense(direction)), curved)
+    assert np.allclose(factor.inverse_hessian_product(curved), band.from_dense(direction))
+    assert np.allclose(factor.solve(shaped).reshape(3, -1), vectors @ covariance)
+    assert np.allclose(band.multiply(band.from_dense(precision), shaped).reshape(3, -1), vectors @ precision)
+    assert np.allclose(band.gram(vectors), band.from_dense(vectors.T @ vectors))
+    root = factor.sample(np.eye(band.size).reshape(band.size, band.n_times, -1)).reshape(band.size, -1)
+    assert np.allclose(root.T @ root, covariance)
+
+
+def sparse_precision(shift):
+    links = sparse.random_array((900, 900), density=0.003, random_state=0).toarray() / 2
+    return links + links.T + shift * np.eye(900)
+
+
+@pytest.mark.parametrize("shift", [3.0, 0.9])
+def test_sparse_log_determinant_knows_an_indefinite_matrix(shift):
+    matrix = sparse_precision(shift)
+    eigenvalues, cells = np.linalg.eigvalsh(matrix), np.nonzero(np.triu(matrix))
+    assert (eigenvalues[0] > 0) == (shift == 3)
+    expected = np.log(eigenvalues).sum() if shift == 3 else -np.inf
+    assert sparse_log_det(900, *cells, matrix[cells]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("noise", [1e-6, 1e-4])
+def test_the_bound_that_avoids_a_factorisation_is_true_and_tight(noise):
+    precision = sparse_precision(3.0)
+    W = np.linalg.inv(precision) + noise * banded(Band(900), 1)
+    exact, bound = np.linalg.slogdet(precision @ W)[1], log_det_product_bound(sparse.csr_array(precision), W)
+    assert 0 <= exact - bound <= 1e7 * noise**2
+    assert log_det_product_bound(sparse.csr_array(precision), -W) == -np.inf
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_lasso_meets_its_optimality_conditions_when_ill_conditioned(seed):
+    rng = np.random.default_rng(seed)
+    design = rng.standard_normal((60, 40)).cumsum(axis=1).cumsum(axis=1)
+    G, b, slopes, x = design.T @ design, design.T @ rng.standard_normal(60), rng.random(40), np.zeros(40)
+    assert solve_lasso(G, b.copy(), slopes, slopes, x, 1e-20)
+    pull = b - G @ x
+    assert np.allclose(pull[x != 0], (slopes * np.sign(x))[x != 0], atol=1e-6)
+    assert (np.abs(pull) <= slopes + 1e-6).all()
