@@ -58,10 +58,10 @@ def test_fused_and_group_penalties_match_their_definitions(penalty, definition, 
 
 @pytest.mark.parametrize("solver", ["auto", "conic"])
 def test_hidden_variables_match_their_definition(solver):
-    solution = sg.solve(S, 0.1, KnownZeros([(0, 1)]), penalty=LowRank(0.5), solver=solver)
+    solution = sg.solve(S, 0.1, KnownZeros([(0, 1)]), penalty=LowRank(0.2), solver=solver)
     P, L = cp.Variable((12, 12), symmetric=True), cp.Variable((12, 12), PSD=True)
     cost = (
-        cp.trace(S @ (P - L)) - cp.log_det(P - L) + 0.2 * cp.sum(cp.abs(cp.upper_tri(P))) + 0.5 * cp.trace(L)
+        cp.trace(S @ (P - L)) - cp.log_det(P - L) + 0.2 * cp.sum(cp.abs(cp.upper_tri(P))) + 0.2 * cp.trace(L)
     )
     best = cp.Problem(cp.Minimize(cost), [P[0, 1] == 0]).solve("CLARABEL")
     assert -1e-6 <= solution.objective - best <= solution.gap + 1e-6
@@ -165,7 +165,7 @@ def test_groups_count_by_their_sizes(cases_and_controls, solver):
 
 @pytest.mark.parametrize(
     ("penalty", "criterion"),
-    [(Fused(), "ebic"), (Group(), "bic"), (Fused([0.02, 0.1]), "cv"), (Fused(0.05), "icomp")],
+    [(Fused(), "ebic"), (Fused(), "bic"), (Fused([0.02, 0.1]), "cv"), (Fused(0.05), "icomp")],
 )
 def test_joint_fits_beat_separate_ones_and_find_the_difference(cases_and_controls, penalty, criterion):
     precisions, table = cases_and_controls
@@ -175,6 +175,17 @@ def test_joint_fits_beat_separate_ones_and_find_the_difference(cases_and_control
         map(kl_divergence, precisions, separate)
     )
     assert model.differences().iloc[0][["source", "target", "from_group"]].tolist() == [0, 7, "case"]
+
+
+def test_a_group_penalty_finds_shared_edges_that_separate_fits_miss():
+    rng, links = np.random.default_rng(0), np.triu(nx.to_numpy_array(nx.path_graph(12)))
+    halves = 0.35 * links * rng.choice([-1, 1], (5, 12, 12))
+    precisions = np.eye(12) + halves + halves.mT
+    parts = [pd.DataFrame(rng.multivariate_normal(np.zeros(12), np.linalg.inv(P), 50)) for P in precisions]
+    joint = sg.JointGGM(penalty=Group()).fit(pd.concat(part.assign(group=k) for k, part in enumerate(parts))).precisions_
+    separate = [sg.SparseGGM().fit(part).precision_ for part in parts]
+    f1 = [np.mean([edge_recovery(*pair)["f1"] for pair in zip(precisions, fits, strict=True)]) for fits in (joint, separate)]
+    assert f1[0] > f1[1]
 
 
 def test_a_hidden_cause_is_told_apart_from_the_network():

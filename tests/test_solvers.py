@@ -130,7 +130,7 @@ def test_the_budget_form(budget, tied, solver):
 @pytest.mark.parametrize(
     "constraints",
     [
-        lambda P: [P[0, 1] >= 0.2, P[2, 3] <= -0.1],
+        lambda P: [P[0, 1] <= 0.2, P[2, 3] >= 0.3],
         lambda P: [cp.multiply(P, 1 - np.eye(5)) <= 0],
         lambda P: [cp.diag(P) == 1],
         lambda P: [P >> 0.8 * np.eye(5)],
@@ -176,7 +176,7 @@ def hard_covariances():
 
 
 @pytest.mark.parametrize(
-    ("name", "S", "alpha"), hard_covariances(), ids=lambda value: value if isinstance(value, str) else ""
+    ("name", "S", "alpha"), list(hard_covariances()), ids=lambda value: value if isinstance(value, str) else ""
 )
 def test_hard_inputs(name, S, alpha):
     assert sg.solve(S, alpha).objective == pytest.approx(oracle.optimum(S.astype(float), alpha), abs=3e-5)

@@ -80,7 +80,7 @@ def spacings(labels: Sequence[Any]) -> Array:
 def following_times(labels: Sequence[Any], steps: int) -> list[Hashable]:
     """Labels for the times after these; "+1", "+2" and so on where they cannot be continued."""
     index = pd.Index(list(labels))
-    if isinstance(index, pd.DatetimeIndex) and len(index) > 2 and (frequency := pd.infer_freq(index)):
+    if isinstance(index, pd.DatetimeIndex) and len(index) > 2 and (frequency := index.inferred_freq):
         return list(pd.date_range(index[-1], periods=steps + 1, freq=frequency)[1:])
     if index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex):
         if len(index) > 1 or index.dtype.kind != "M":

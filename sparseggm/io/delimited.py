@@ -51,6 +51,10 @@ class Preview:
         """The position of the first row that fills the table's width, past any titles."""
         filled = [sum(map(bool, cells)) for _, cells in self.rows]
         width = max(filled[len(filled) // 2 :])
+        first_full = next(position for position, count in enumerate(filled) if count >= width)
+        if not any(map(is_number, self.rows[first_full][1])) and not self.rows[first_full][1][0].startswith("# "):
+            return first_full
+        # The header may have a gap above row names, or numbers for names.
         for position, (_, cells) in enumerate(self.rows):
             following = self.rows[position + 1][1] if position + 1 < len(filled) else ["0"]
             is_title = cells[0].startswith(("# ", "sep=")) or (

@@ -4,8 +4,8 @@ import numpy as np
 
 from sparseggm.selection.task import Fit
 
-# In units of deviance. Noise in a criterion's curve seldom reaches this.
-_CLEAR_RISE = 15.0
+# In units of deviance. Noise in a criterion's curve grows with the model, and seldom reaches this.
+_CLEAR_RISE, _RISE_PER_PARAMETER = 10.0, 0.5
 # After a worse fit has stood for this many steps, the edges still to come are far weaker than its own.
 _LONG_PLATEAU = 6
 
@@ -43,6 +43,6 @@ class Trail:
         if np.isinf(values).any():
             return True
         costs = np.diff(values) / np.maximum(np.diff(sizes), 1)
-        risen = values[-1] - self.points[self.best][1] > _CLEAR_RISE
+        risen = values[-1] - self.points[self.best][1] > _CLEAR_RISE + _RISE_PER_PARAMETER * self.points[self.best][0]
         may_turn = costs[-1] < 0.7 * costs[-2]
         return bool(risen and costs[-1] > 0 and not may_turn)

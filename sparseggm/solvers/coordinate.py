@@ -133,9 +133,9 @@ class Descent:
         self.coefficients = -np.tile(start.values[edge], 2)[order] * self.variances[ends[0][order]]
         self.change = 0.01 * len(self.members)
 
-    def run(self, target: float, max_sweeps: int = MAX_SWEEPS) -> bool:
+    def run(self, target: float) -> bool:
         """Sweep until the next change should be under `target`. False if W loses positive definiteness."""
-        while self.n_sweeps < max_sweeps:
+        while self.n_sweeps < MAX_SWEEPS:
             is_slow = self.n_sweeps > 1 and self.rate > 0.1
             relaxation = _RELAXATION if is_slow and not self.careful else 1.0
             self.neighbours, self.coefficients, change = sweep(
