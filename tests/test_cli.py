@@ -120,13 +120,11 @@ def test_bad_input_is_one_line(command, message):
 
 
 def test_an_uncertified_fit_has_its_own_exit_status(monkeypatch):
-    monkeypatch.setattr("sparseggm.solvers.coordinate.MAX_SWEEPS", 1)
+    monkeypatch.setattr("sparseggm.solvers.newton.MAX_STEPS", 1)
     with pytest.warns(UserWarning, match="not certified"):
         assert (
             "NOT CERTIFIED"
-            in run(
-                "fit panel.csv --columns a,b,c,d --alpha 0.01 --solver coordinate --tol 1e-14", status=3
-            ).stderr
+            in run("fit panel.csv --columns a,b,c,d --alpha 0.01 --solver newton", status=3).stderr
         )
 
 

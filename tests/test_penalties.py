@@ -182,9 +182,16 @@ def test_a_group_penalty_finds_shared_edges_that_separate_fits_miss():
     halves = 0.35 * links * rng.choice([-1, 1], (5, 12, 12))
     precisions = np.eye(12) + halves + halves.mT
     parts = [pd.DataFrame(rng.multivariate_normal(np.zeros(12), np.linalg.inv(P), 50)) for P in precisions]
-    joint = sg.JointGGM(penalty=Group()).fit(pd.concat(part.assign(group=k) for k, part in enumerate(parts))).precisions_
+    joint = (
+        sg.JointGGM(penalty=Group())
+        .fit(pd.concat(part.assign(group=k) for k, part in enumerate(parts)))
+        .precisions_
+    )
     separate = [sg.SparseGGM().fit(part).precision_ for part in parts]
-    f1 = [np.mean([edge_recovery(*pair)["f1"] for pair in zip(precisions, fits, strict=True)]) for fits in (joint, separate)]
+    f1 = [
+        np.mean([edge_recovery(*pair)["f1"] for pair in zip(precisions, fits, strict=True)])
+        for fits in (joint, separate)
+    ]
     assert f1[0] > f1[1]
 
 

@@ -176,7 +176,9 @@ def hard_covariances():
 
 
 @pytest.mark.parametrize(
-    ("name", "S", "alpha"), list(hard_covariances()), ids=lambda value: value if isinstance(value, str) else ""
+    ("name", "S", "alpha"),
+    list(hard_covariances()),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_hard_inputs(name, S, alpha):
     assert sg.solve(S, alpha).objective == pytest.approx(oracle.optimum(S.astype(float), alpha), abs=3e-5)

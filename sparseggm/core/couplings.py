@@ -4,15 +4,20 @@ Each is a function g(z) of a vector z, and gives its value, its proximal step an
 The step also yields the multiplier that the certificate needs, since a - prox(a) is a subgradient.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigh, lapack
 from scipy.sparse.csgraph import connected_components
 
 from sparseggm.core.pattern import Pattern
 from sparseggm.linalg.band import Array
+
+_RANK_TOLERANCE = 1e-10
+_PROJECTIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,19 +106,44 @@ class Trace:
 
     def prox(self, blocks: Array, steps: Array) -> Array:
         """`steps` has one entry for each variable, which is how scaling L by a diagonal matrix acts."""
-        eigenvalues, vectors = np.linalg.eigh(blocks - self.strength * np.diag(steps))
-        loadings = (vectors * np.sqrt(np.maximum(eigenvalues, 0.0))[:, None])[
-            :, :, eigenvalues.max(axis=0) > 0
-        ]
-        return loadings @ loadings.mT
+        result = np.empty_like(blocks)
+        for block, out in zip(blocks - self.strength * np.diag(steps), result, strict=True):
+            eigenvalues, vectors = eigh(block, subset_by_value=(0, np.inf), check_finite=False)
+            loadings = vectors * np.sqrt(eigenvalues)
+            out[:] = loadings @ loadings.T
+        return result
 
-    def shrink_into_dual(self, pattern: Pattern, excess: Array) -> float:
-        """The largest factor, at most 1, by which the strips of W - S keep W - S + strength · I ⪰ 0."""
-        blocks = pattern.band.blocks(excess, 0)
-        least = np.linalg.eigvalsh(blocks.mean(axis=0) if pattern.is_stationary else blocks).min()
-        return 1.0 if -least <= self.strength else float(self.strength / -least)
+    def dual_point(
+        self, pattern: Pattern, low_rank: Array, excess: Array, into_box: Callable[[Array], Array]
+    ) -> Array:
+        """Move the strips of W - S, within their box, until W - S + strength · I ⪰ 0.
+
+        Shrinking them alone would cost the gap as much as their error. First making the matrix vanish on the
+        range of L, as it does at the optimum, leaves only the square of that.
+        """
+
+        def slack(strips: Array) -> Array:
+            blocks = pattern.band.blocks(strips, 0)
+            return (
+                blocks.mean(axis=0, keepdims=True) if pattern.is_stationary else blocks
+            ) + self.strength * np.eye(blocks.shape[1])
+
+        bases = [_range_of(block) for block in low_rank]
+        for _ in range(_PROJECTIONS):
+            pattern.band.blocks(excess, 0)[:] -= [
+                U @ (U.T @ block @ U) @ U.T for U, block in zip(bases, slack(excess), strict=True)
+            ]
+            excess = into_box(excess)
+        deficit = max(-np.linalg.eigvalsh(slack(excess)).min(), 0.0)
+        return excess * (self.strength / (self.strength + deficit) if deficit else 1.0)
 
 
 def rank_of(low_rank: Array) -> Array:
     """The rank of each block."""
-    return np.linalg.matrix_rank(low_rank, hermitian=True, rtol=1e-10)
+    return np.array([_range_of(block).shape[1] for block in low_rank])
+
+
+def _range_of(matrix: Array) -> Array:
+    """An orthonormal basis for the range of a positive semidefinite matrix, by pivoted Cholesky."""
+    lower, pivots, rank, _ = lapack.dpstrf(matrix, tol=_RANK_TOLERANCE * matrix.diagonal().max(), lower=True)
+    return np.linalg.qr(np.tril(lower[:, :rank])[np.argsort(pivots)])[0]

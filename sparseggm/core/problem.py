@@ -8,7 +8,7 @@ gives the lower bound logdet W + dim. The gap is the objective of the returned m
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -134,9 +134,8 @@ class Problem:
             return self._solution(cells, values, -np.inf, 0.0, -np.inf, None)
         W = self._dual_point(parameters, factor.covariance * shares[:, None, None], statistics)
         if isinstance(second, Trace):
-            W = self.covariance + second.shrink_into_dual(pattern, W - self.covariance) * (
-                W - self.covariance
-            )
+            into_box = partial(self._dual_point, parameters, statistics=np.zeros_like(statistics))
+            W = self.covariance + second.dual_point(pattern, z, W - self.covariance, into_box)
         if self.shares is None:
             dual_log_det = self.band.completion_log_det(W)
         else:

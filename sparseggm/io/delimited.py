@@ -52,7 +52,9 @@ class Preview:
         filled = [sum(map(bool, cells)) for _, cells in self.rows]
         width = max(filled[len(filled) // 2 :])
         first_full = next(position for position, count in enumerate(filled) if count >= width)
-        if not any(map(is_number, self.rows[first_full][1])) and not self.rows[first_full][1][0].startswith("# "):
+        if not any(map(is_number, self.rows[first_full][1])) and not self.rows[first_full][1][0].startswith(
+            "# "
+        ):
             return first_full
         # The header may have a gap above row names, or numbers for names.
         for position, (_, cells) in enumerate(self.rows):

@@ -178,7 +178,9 @@ class _Formulation:
         sparser = np.where(pattern.on_diagonal | (np.abs(raw) > 100 * accuracy), parameters, 0.0)
         parameters = min(sparser, parameters, key=lambda each: self._certify(tilted, each).objective)
 
-        solution = replace(self._certify(problem, parameters), n_iter=int(self.program.solver_stats.num_iters or 0))
+        solution = replace(
+            self._certify(problem, parameters), n_iter=int(self.program.solver_stats.num_iters or 0)
+        )
         if not self.extra or np.isinf(solution.objective):
             return solution
         relaxed = self._certify(tilted, parameters)

@@ -1,16 +1,13 @@
 """ADMM, for problems with a second penalty.
 
-The objective is a sum of three terms, each a function of its own linear image of the parameters: the
-likelihood of Θ(β) - L, the L1 penalty of β, and the second penalty of Dβ or of L. A step applies each
-term's proximal map, one eigendecomposition among them, and projects back onto the consistent images.
-Anderson's method extrapolates from the last few steps.
+It alternates the proximal map of the likelihood, which acts on eigenvalues, with that of the two penalties
+together. The latter has no closed form, so each step takes a few passes over it, from where the last left
+off. Anderson's method extrapolates the whole state. Everything is on the correlation scale.
 """
 
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from sparseggm.core.couplings import Norms, Trace
 from sparseggm.core.problem import Problem
@@ -20,11 +17,12 @@ from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
 
 MAX_STEPS = 3000
-_RELAXATION = 1.7
-_MEMORY = 12
 _RHO = 0.6
-_L1_WEIGHT = 0.6
-_STEPS_BETWEEN_BALANCING = 10
+_RELAXATION = 1.7
+_MEMORY = 8
+_PASSES = 4
+_STEPS_BETWEEN_BALANCING = 5
+_STEPS_BETWEEN_CHECKS = 100
 
 
 def accepts(problem: Problem) -> bool:
@@ -32,174 +30,210 @@ def accepts(problem: Problem) -> bool:
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
-    splitting = _Splitting(problem)
-    point, anderson = splitting.starting_point(start), Anderson(_MEMORY)
-    best, threshold = None, 10 * tol
+    splitting = _Splitting(problem, start)
+    state, anderson = splitting.state, Anderson(_MEMORY)
+    best, threshold, reach = None, 3 * tol, 0.0
     for n_steps in range(1, MAX_STEPS + 1):
-        images = splitting.prox(point)
-        move = splitting.project(2 * images - point) - images
-        residual = splitting.rho * float(move @ move)
-        if residual <= threshold or n_steps % 200 == 0:
-            solution = splitting.certify(point, images)
+        step = splitting.step(state, reach)
+        residual = splitting.likelihood.rho * float(step @ step)
+        reach = min(1.0, 10 * np.sqrt(residual))
+        if residual <= threshold or n_steps % _STEPS_BETWEEN_CHECKS == 0:
+            solution = splitting.penalties.certify()
             best = solution if best is None or solution.gap <= best.gap else best
             if solution.gap <= tol:
                 break
-            if np.isinf(solution.gap) and n_steps % 200 == 0:
+            if np.isinf(solution.gap) and n_steps >= _STEPS_BETWEEN_CHECKS:
                 problem.refuse_if_degenerate()
-            threshold = residual * min(max((tol / solution.gap) ** splitting.gap_order, 1e-3), 0.3)
-        if n_steps % _STEPS_BETWEEN_BALANCING == 0 and (factor := splitting.imbalance(images)) != 1:
-            point, splitting.rho = images + (point - images) / factor, splitting.rho * factor
+            threshold, reach = residual * min(max(tol / solution.gap, 1e-2), 0.3), 0.0
+        if n_steps % _STEPS_BETWEEN_BALANCING == 0 and splitting.balance(state):
             anderson.reset()
+            reach = 0.0
         else:
-            point = anderson.next(point, _RELAXATION * move)
+            state = anderson.next(state, step)
     return None if best is None else replace(best, n_iter=n_steps)
 
 
-class _Splitting:
-    """The three images, end to end in one vector, each on the correlation scale."""
+class _Likelihood:
+    """The proximal map of -share · logdet X + tr(SX), block by block.
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.pattern, self.band = problem, problem.pattern, problem.band
-        band, pattern, second = self.band, self.pattern, problem.second
-        self.blocks_shape = band.shape if band.order == 0 else (1, band.size, band.size)
-        require_memory(
-            60 * np.prod(self.blocks_shape, dtype=float), f"A second penalty on {band.size:,} variables"
+    An eigendecomposition costs as much as twenty matrix products. So near the last one, the map is replaced
+    by its derivative there, which takes four.
+    """
+
+    def __init__(self, S: Array, shares: Array | float) -> None:
+        self.S, self.shares, self.rho = S, shares, _RHO
+        self._centre: Array | None = None
+
+    def balanced_rho(self) -> float:
+        """The typical curvature of -logdet at the last result."""
+        spectrum = self.spectrum
+        return _RHO / float(np.exp(np.log(spectrum).mean()) * np.sqrt(spectrum.min() * spectrum.max()))
+
+    def prox(self, point: Array, reach: float) -> Array:
+        """The derivative serves up to the squared distance `reach`, and errs by about its square."""
+        shifted = point - self.S / self.rho
+        if self._centre is not None:
+            move = shifted - self._centre
+            if self.rho * np.vdot(move, move) <= reach:
+                Q = self._vectors
+                return self._value + Q @ (self._slopes * (Q.mT @ move @ Q)) @ Q.mT
+        eigenvalues, self._vectors = np.linalg.eigh(shifted)
+        roots = np.sqrt(eigenvalues**2 + 4 * self.shares / self.rho)
+        self.spectrum = (eigenvalues + roots) / 2
+        self._slopes = (self.spectrum[:, :, None] + self.spectrum[:, None]) / (
+            roots[:, :, None] + roots[:, None]
         )
-        self.deviations = np.sqrt(band.diagonal(problem.covariance).mean(axis=0))
-        self.units = band.outer(np.tile(self.deviations, band.n_times))
-        self.S = self._blocks(problem.covariance / np.where(self.units > 0, self.units, 1.0))
-        self.shares = 1.0 if problem.shares is None else problem.shares[:, None]
-        self.squares = pattern.gather(self.units**2)
-        self.lengths = _L1_WEIGHT * np.sqrt(self.squares)
-        self.rho = _RHO
+        half = self._vectors * np.sqrt(self.spectrum)[:, None]
+        self._centre, self._value = shifted, half @ half.mT
+        return self._value
 
-        normal = sparse.diags_array(self.squares + self.lengths**2)
-        if isinstance(second, Norms):
-            self.D = second.matrix(pattern)
-            first_cells = second.D.indices[second.D.indptr[:-1]]
-            self.group_units = np.bincount(second.groups, self.units.ravel()[first_cells]) / np.bincount(
-                second.groups
+
+class _Penalties:
+    """The nearest Θ(β) - L to a target, under both penalties. `memory` carries the passes from step to step."""
+
+    def __init__(self, problem: Problem, deviations: Array) -> None:
+        self.problem, self.pattern = problem, problem.pattern
+        self.deviations = deviations
+        self.units = problem.band.outer(np.tile(deviations, problem.band.n_times))
+        self.squares = self.pattern.gather(self.units**2)
+
+    def _shrink(self, pull: Array, rho: float) -> Array:
+        above, below = self.problem.slopes
+        self.parameters = (pull - np.minimum(np.maximum(pull, -below / rho), above / rho)) / self.squares
+        return self.parameters
+
+
+class _WithNorms(_Penalties):
+    """The memory is the multiplier of the norms, and a pass is a step of projected gradient ascent on it."""
+
+    def __init__(self, problem: Problem, deviations: Array, second: Norms) -> None:
+        super().__init__(problem, deviations)
+        self.second, self.D = second, second.matrix(self.pattern)
+        self.DT = self.D.T.tocsr()
+        # Gershgorin's bound on each group's curvature.
+        curvatures = abs(self.D) @ (abs(self.DT) @ np.ones(self.D.shape[0]) / self.squares)
+        self.curvatures = np.full(len(second.weights), np.finfo(float).eps * curvatures.max(initial=1e-100))
+        np.maximum.at(self.curvatures, second.groups, curvatures)
+        self.lengths = np.sqrt(self.curvatures)[second.groups]
+        self.size = len(second.groups)
+        # Where no two rows share a parameter, one pass is as good as many.
+        self.n_passes = _PASSES if np.diff(self.DT.indptr).max() > 1 else 1
+
+    def recall(self, start: Solution | None, rho: float) -> Array:
+        return (
+            np.zeros(self.size)
+            if start is None or start.multiplier is None
+            else start.multiplier * self.lengths / rho
+        )
+
+    def rescale(self, memory: Array, factor: float) -> None:
+        memory /= factor
+
+    def prox(self, target: Array, memory: Array, rho: float) -> tuple[Array, Array]:
+        pull, steps = self.pattern.gather(target * self.units), np.sqrt(self.curvatures) / rho
+        for _ in range(self.n_passes):
+            point = (
+                memory + self.D @ self._shrink(pull - self.DT @ (memory / self.lengths), rho) / self.lengths
             )
-            self.row_units = self.group_units[second.groups]
-            self.K = sparse.diags_array(self.row_units) @ self.D
-            self.KT = self.K.T.tocsr()
-            normal = normal + self.KT @ self.K
-            n_second = len(second.groups)
+            self.z = self.second.prox(point, steps)
+            memory = point - self.z
+        self.multiplier = rho * memory / self.lengths
+        return self.pattern.scatter(
+            self._shrink(pull - self.DT @ (memory / self.lengths), rho)
+        ) * self.units, memory
+
+    def certify(self) -> Solution:
+        return self.problem.certify_coupled(self.parameters, self.z, self.multiplier)
+
+
+class _WithTrace(_Penalties):
+    """The memory is L, and a pass fits β and then L."""
+
+    def __init__(self, problem: Problem, deviations: Array, second: Trace) -> None:
+        super().__init__(problem, deviations)
+        self.second, self.shape = second, Trace.shape(self.pattern)
+
+    def recall(self, start: Solution | None, rho: float) -> Array:
+        known = 0.0 if start is None or start.low_rank is None else start.low_rank
+        return (np.zeros(self.shape) + known * np.outer(self.deviations, self.deviations)).ravel()
+
+    def rescale(self, memory: Array, factor: float) -> None:
+        pass
+
+    def prox(self, target: Array, memory: Array, rho: float) -> tuple[Array, Array]:
+        band, raised = self.problem.band, target.copy()
+        band.blocks(raised, 0)[:] += memory.reshape(self.shape)
+        strips = (
+            self.pattern.scatter(self._shrink(self.pattern.gather(raised * self.units), rho)) * self.units
+        )
+        surplus = band.blocks(strips - target, 0)
+        surplus = surplus if len(surplus) == self.shape[0] else surplus.mean(axis=0, keepdims=True)
+        self.low_rank = self.second.prox(surplus, 1 / (rho * self.deviations**2))
+        band.blocks(strips, 0)[:] -= self.low_rank
+        return strips, self.low_rank.ravel()
+
+    def certify(self) -> Solution:
+        return self.problem.certify_coupled(
+            self.parameters, self.low_rank / np.outer(self.deviations, self.deviations)
+        )
+
+
+class _Splitting:
+    """The state is one vector: a point among the likelihood's blocks, and then the penalties' memory."""
+
+    def __init__(self, problem: Problem, start: Solution | None) -> None:
+        self.band = band = problem.band
+        n_numbers = band.n_cells if band.order == 0 else band.size**2
+        require_memory(60 * n_numbers, f"A second penalty on {band.size:,} variables")
+        deviations, second = np.sqrt(band.diagonal(problem.covariance).mean(axis=0)), problem.second
+        assert second is not None
+        self.penalties = (
+            _WithNorms(problem, deviations, second)
+            if isinstance(second, Norms)
+            else _WithTrace(problem, deviations, second)
+        )
+        units = self.penalties.units
+        shares = np.ones((1, 1)) if problem.shares is None else problem.shares[:, None]
+        self.likelihood = likelihood = _Likelihood(
+            self._blocks(problem.covariance / np.where(units > 0, units, 1.0)), shares
+        )
+
+        if start is None or np.isinf(start.objective):
+            start, point = None, self._blocks(problem.pattern.scatter(problem.diagonal_guess()) * units)
         else:
-            # L is eliminated: a cell within one time then weighs half as much.
-            self.hidden_shape = Trace.shape(pattern)
-            self.copies = band.n_times / self.hidden_shape[0]
-            self.cell_weights = np.ones(band.shape)
-            band.blocks(self.cell_weights, 0)[:] = 0.5
-            normal = sparse.diags_array(pattern.gather(self.cell_weights * self.units**2) + self.lengths**2)
-            n_second = int(np.prod(self.hidden_shape))
-        self.solve_normal = splu(sparse.csc_array(normal), permc_spec="NATURAL").solve
-        self.ends = np.cumsum([self.S.size, len(self.lengths), n_second])
-        # The gap shrinks like the squared residual, or for L like its root.
-        self.gap_order = 1 if isinstance(second, Norms) else 2
+            # The point that the likelihood's map sends to the start.
+            point = self._blocks(start.strips() * units)
+            likelihood.spectrum = np.linalg.eigvalsh(point)
+            likelihood.rho = likelihood.balanced_rho()
+            point += (likelihood.S - shares[:, :, None] * np.linalg.inv(point)) / likelihood.rho
+        self.state = np.concatenate([point.ravel(), self.penalties.recall(start, likelihood.rho)])
 
     def _blocks(self, strips: Array) -> Array:
+        """Independent times are separate blocks. Lagged edges make the whole matrix one."""
         return strips if self.band.order == 0 else self.band.to_dense(strips)[None]
 
-    def _strips(self, blocks: Array) -> Array:
-        return blocks if self.band.order == 0 else self.band.from_dense(blocks[0])
+    def _parts(self, state: Array) -> tuple[Array, Array]:
+        S = self.likelihood.S
+        return state[: S.size].reshape(S.shape), state[S.size :]
 
-    def _parts(self, vector: Array) -> tuple[Array, Array, Array]:
-        return (
-            vector[: self.ends[0]].reshape(self.blocks_shape),
-            vector[self.ends[0] : self.ends[1]],
-            vector[self.ends[1] :],
+    def step(self, state: Array, reach: float) -> Array:
+        point, memory = self._parts(state)
+        self.smooth = self.likelihood.prox(point, reach)
+        target = 2 * self.smooth - point
+        strips, following = self.penalties.prox(
+            target if self.band.order == 0 else self.band.from_dense(target[0]), memory, self.likelihood.rho
+        )
+        return np.concatenate(
+            [_RELAXATION * (self._blocks(strips) - self.smooth).ravel(), following - memory]
         )
 
-    def _images(self, parameters: Array, hidden: Array | None) -> Array:
-        strips = self.pattern.scatter(parameters) * self.units
-        if hidden is None:
-            third = self.K @ parameters
-        else:
-            self.band.blocks(strips, 0)[:] -= hidden
-            third = np.sqrt(self.copies) * hidden.ravel()
-        return np.concatenate([self._blocks(strips).ravel(), self.lengths * parameters, third])
-
-    def project(self, vector: Array) -> Array:
-        """The nearest vector whose three parts come from one β and one L."""
-        blocks, sparse_part, third = self._parts(vector)
-        strips = self._strips(blocks)
-        if isinstance(self.problem.second, Norms):
-            pull = self.pattern.gather(strips * self.units) + self.lengths * sparse_part + self.KT @ third
-            return self._images(self.solve_normal(pull), None)
-        wanted = third.reshape(self.hidden_shape) / np.sqrt(self.copies)
-        strips = strips.copy()
-        within = self.band.blocks(strips, 0)
-        within += wanted
-        parameters = self.solve_normal(
-            self.pattern.gather(strips * self.units * self.cell_weights) + self.lengths * sparse_part
-        )
-        surplus = self.band.blocks(self.pattern.scatter(parameters) * self.units, 0) - within
-        return self._images(parameters, wanted + (surplus.mean(axis=0) if self.copies > 1 else surplus) / 2)
-
-    def prox(self, point: Array) -> Array:
-        blocks, sparse_part, third = self._parts(point)
-        eigenvalues, vectors = np.linalg.eigh(blocks - self.S / self.rho)
-        self.spectrum = (eigenvalues + np.sqrt(eigenvalues**2 + 4 * self.shares / self.rho)) / 2
-        vectors *= np.sqrt(self.spectrum)[:, None]
-        above, below = (slope / (self.rho * self.lengths) for slope in self.problem.slopes)
-        shrunk = sparse_part - np.minimum(np.maximum(sparse_part, -below), above)
-        second = self.problem.second
-        if isinstance(second, Norms):
-            third = second.prox(third, 1 / (self.rho * self.group_units))
-        elif second is not None:
-            third = second.prox(
-                third.reshape(self.hidden_shape), np.sqrt(self.copies) / (self.rho * self.deviations**2)
-            )
-        return np.concatenate([(vectors @ vectors.mT).ravel(), shrunk, third.ravel()])
-
-    def imbalance(self, images: Array) -> float:
-        """The factor that takes rho to the likelihood's typical curvature, or 1 if it is near enough."""
-        wanted = _RHO / float(
-            np.exp(np.log(self.spectrum).mean()) * np.sqrt(self.spectrum.min() * self.spectrum.max())
-        )
-        return 1.0 if 0.5 < wanted / self.rho < 2 else wanted / self.rho
-
-    def starting_point(self, start: Solution | None) -> Array:
-        """The images of a guess, plus the multipliers that would hold them there."""
-        problem, pattern = self.problem, self.pattern
-        parameters = (
-            problem.diagonal_guess() if start is None else pattern.parameters(start.cells, start.values)
-        )
-        hidden = None
-        if isinstance(problem.second, Trace):
-            known = start is not None and start.low_rank is not None
-            hidden = np.zeros(self.hidden_shape) + (
-                start.low_rank * np.outer(self.deviations, self.deviations) if known else 0
-            )
-        point = self._images(parameters, hidden)
-        if start is None:
-            return point
-        blocks, sparse_part, third = self._parts(point)
-        self.spectrum = np.maximum(np.linalg.eigvalsh(blocks), 1e-3)
-        self.rho *= self.imbalance(point)
-        precision = self._blocks(start.strips() * self.units)
-        gradient = self.S - np.reshape(self.shares, (-1, 1, 1)) * np.linalg.inv(precision)
-        blocks += gradient / self.rho
-        pull = -pattern.gather(self._strips(gradient) * self.units)
-        if hidden is not None:
-            within = self.band.blocks(self._strips(gradient), 0)
-            third += (within.sum(axis=0) if self.copies > 1 else within).ravel() / (
-                np.sqrt(self.copies) * self.rho
-            )
-        elif start.multiplier is not None:
-            pull -= self.D.T @ start.multiplier
-            third += start.multiplier / (self.rho * self.row_units)
-        sparse_part += pull / (self.rho * self.lengths)
-        return point
-
-    def certify(self, point: Array, images: Array) -> Solution:
-        _, sparse_part, third = self._parts(images)
-        parameters = sparse_part / self.lengths
-        if isinstance(self.problem.second, Norms):
-            multiplier = self.rho * self.row_units * (self._parts(point)[2] - third)
-            return self.problem.certify_coupled(parameters, third, multiplier)
-        hidden = third.reshape(self.hidden_shape) / (
-            np.sqrt(self.copies) * np.outer(self.deviations, self.deviations)
-        )
-        return self.problem.certify_coupled(parameters, hidden)
+    def balance(self, state: Array) -> bool:
+        """If rho is far from balanced, change it and the state to match."""
+        factor = self.likelihood.balanced_rho() / self.likelihood.rho
+        if 0.6 < factor < 1.7:
+            return False
+        point, memory = self._parts(state)
+        point[:] = self.smooth + (point - self.smooth) / factor
+        self.penalties.rescale(memory, factor)
+        self.likelihood.rho *= factor
+        return True
