@@ -56,7 +56,7 @@ def test_fused_and_group_penalties_match_their_definitions(penalty, definition, 
     assert -1e-6 <= value - best <= solution.gap + 1e-6
 
 
-@pytest.mark.parametrize("solver", ["auto", "conic"])
+@pytest.mark.parametrize("solver", ["alternation", "splitting", "conic"])
 def test_hidden_variables_match_their_definition(solver):
     solution = sg.solve(S, 0.1, KnownZeros([(0, 1)]), penalty=LowRank(0.2), solver=solver)
     P, L = cp.Variable((12, 12), symmetric=True), cp.Variable((12, 12), PSD=True)

@@ -59,7 +59,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_an_ordinary_file_reads_as_the_clean_one(form):
+def test_an_ordinary_file_reads_as_the_clean_one(form, tmp_path):
+    (tmp_path / "table").write_bytes(FORMS[form].encode() if isinstance(FORMS[form], str) else FORMS[form])
+    pd.testing.assert_frame_equal(sg.read_table(tmp_path / "table"), read(FORMS[form]))
     pd.testing.assert_frame_equal(
         read(FORMS[form]).reset_index(drop=True), TABLE, check_dtype=False, check_column_type=False
     )

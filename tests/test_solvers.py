@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import sparseggm as sg
 from sparseggm.core.problem import Problem
 from sparseggm.linalg.factor import Factor
-from sparseggm.penalties import Fused
+from sparseggm.penalties import Fused, LowRank
 from sparseggm.solvers import SOLVERS, coordinate
 from sparseggm.structures import EFFECTS, Dynamic, KnownEdges, Labels, Lag, Support, Tied
 
@@ -32,6 +32,8 @@ def test_every_solver_reaches_the_optimum_of_what_it_takes_and_refuses_the_rest(
         (0.1, {}, None),
         (0.1, {"structure": Labels(labels)}, labels),
         (0.1, {"structure": free, "penalty": Fused(0.0)}, None),
+        (0.1, {"penalty": LowRank(50.0)}, None),
+        (0.1, {"structure": Dynamic(3, 2, order=0)}, oracle.chain_labels(3, 2, [2 * ["stationary"]])),
     ]
     refusals = []
     for alpha, options, imposed in cases:

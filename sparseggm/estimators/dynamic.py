@@ -1,5 +1,6 @@
 """The network of a time course, within and across times."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.data.centring import CENTRES
+from sparseggm.data.moments import Recipe
 from sparseggm.data.sample import Layout, Sample
 from sparseggm.data.tables import Roles, read_panel, refuse_infinities, tidy
 from sparseggm.estimators.base import GraphicalModel
@@ -14,6 +16,8 @@ from sparseggm.estimators.forecast import forecast, forecast_table
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import Fused, Group, Penalty
 from sparseggm.structures import Dynamic, Lag, Structure
+
+_SLOW_WIDTH = 1000
 
 
 class DynamicGGM(GraphicalModel):
@@ -149,6 +153,20 @@ class DynamicGGM(GraphicalModel):
             else ", ".join(f"lag {h} {effect}" for h, effect in enumerate(effects))
         )
         return chain, f"Markov chain of order {len(effects) - 1}, {detail}"
+
+    def _recipe(self, layout: Layout, center: str) -> Recipe:
+        recipe = super()._recipe(layout, center)
+        if (
+            recipe.pattern.band.width > _SLOW_WIDTH
+            and recipe.pattern.band.order
+            and recipe.pattern.ties is not None
+        ):
+            warnings.warn(
+                f"Tied lagged edges among {len(layout.variables):,} variables may take hours: the time grows with the cube "
+                "of their number. Order 0, or the few hundred variables that matter most, takes seconds to minutes.",
+                stacklevel=4,
+            )
+        return recipe
 
     def _center(self, sample: Sample) -> str:
         if self.center not in ("auto", *CENTRES):

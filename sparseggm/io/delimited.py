@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import islice
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from sparseggm.io.source import MAX_COLUMNS, require_columns
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a name.
 _DELIMITERS = "\t;|, "
-_PREVIEW_LINES, _PREVIEW_CELLS = 100, 20_000
+_PREVIEW_LINES, _PREVIEW_CELLS = 100, 5_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -79,8 +80,12 @@ def parse(
     missing: frozenset[str],
     header: bool | None,
     first_is_label: bool = False,
+    path: Path | None = None,
 ) -> pd.DataFrame:
-    """The table, indexed by line number. A column without a name is named ("", its position)."""
+    """The table, indexed by line number. A column without a name is named ("", its position).
+
+    `path` is a file that holds the same text.
+    """
     preview = Preview(text)
     position = preview.find_header()
     header_line, names = preview.rows[position]
@@ -105,8 +110,9 @@ def parse(
         :_PREVIEW_CELLS
     ]
     decimal = decimal or _decimal_mark(seen, preview.delimiter)
-    rest = text[sum(map(len, preview.lines[:header_line])) :]
-    table = _read(rest, header_line, len(names), preview.delimiter, decimal, textual, missing)
+    start = sum(map(len, preview.lines[:header_line]))
+    rows = path if path is not None and header_line == 1 else io.BytesIO(text[start:].encode())
+    table = _read(rows, header_line, len(names), preview.delimiter, decimal, textual, missing)
     table.columns = pd.Index([name or ("", k) for k, name in enumerate(names)], tupleize_cols=False)
     for k, (name, dtype) in enumerate(table.dtypes.items()):
         if k in textual:
@@ -115,7 +121,7 @@ def parse(
             table.isetitem(k, as_numbers(table.iloc[:, k].rename(name), decimal, missing))
     last = max(k for k, name in enumerate(names) if name)
     if table.iloc[:, last].isna().any():
-        _refuse_short_rows(rest, header_line, last + 1, preview.delimiter)
+        _refuse_short_rows(text[start:], header_line, last + 1, preview.delimiter)
     return table
 
 
@@ -145,7 +151,7 @@ def _decimal_mark(cells: list[tuple[str, str]], delimiter: str) -> str | None:
 
 
 def _read(
-    text: str,
+    rows: Path | io.BytesIO,
     lines_before: int,
     width: int,
     delimiter: str,
@@ -153,14 +159,16 @@ def _read(
     textual: set[int],
     missing: frozenset[str],
 ) -> pd.DataFrame:
-    spellings = [*missing, "NA", "NaN"]
+    spellings, skipped = [*missing, "NA", "NaN"], lines_before if isinstance(rows, Path) else 0
     try:
         with warnings.catch_warnings():
             warnings.simplefilter(
                 "ignore", pd.errors.DtypeWarning
             )  # Columns with text are read again, cell by cell.
             table = pd.read_csv(
-                io.BytesIO(text.encode()),
+                rows,
+                skiprows=skipped,
+                compression=None,
                 sep=delimiter,
                 decimal="," if decimal == "," != delimiter else "." if decimal != "," else "\x01",
                 names=range(width),
@@ -176,7 +184,7 @@ def _read(
     except pd.errors.ParserError as error:
         reason = re.sub(
             r"(line|row) (\d+)",
-            lambda match: f"line {int(match[2]) + lines_before}",
+            lambda match: f"line {int(match[2]) + lines_before - skipped}",
             str(error).split("C error: ")[-1].strip(),
         )
         raise ValueError(f"The rows do not fit the header: {reason}.") from None

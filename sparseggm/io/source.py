@@ -44,7 +44,7 @@ def read_bytes(source: Source) -> bytes:
         path = Path(source).expanduser()
         require_size(path.stat().st_size, "The file")
         with path.open("rb") as file:
-            data = _read_limited(file, "The file")
+            data = _read_limited(file, "The file", max(path.stat().st_size, _CHUNK))
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:
@@ -53,12 +53,21 @@ def read_bytes(source: Source) -> bytes:
         raise ValueError(f"The gzip file is damaged: {error}.") from None
 
 
-def _read_limited(file: Any, what: str) -> bytes:
+def _read_limited(file: Any, what: str, chunk_size: int = _CHUNK) -> bytes:
     chunks, total = [], 0
-    while chunk := file.read(_CHUNK):
+    while chunk := file.read(chunk_size):
         chunks.append(chunk.encode() if isinstance(chunk, str) else chunk)
         require_size(total := total + len(chunk), what)
     return b"".join(chunks)
+
+
+def path_of_plain_text(source: Source, data: bytes, encoding: str) -> Path | None:
+    """The source's path, if `data` is the file as it stands and in UTF-8. pandas reads a path in parallel."""
+    if not isinstance(source, str | PathLike) or str(source) == "-" or encoding not in ("ascii", "utf-8"):
+        return None
+    path = Path(source).expanduser()
+    with path.open("rb") if path.is_file() else io.BytesIO() as file:
+        return path if file.read(16) == data[:16] else None
 
 
 def read_parquet(data: bytes) -> pd.DataFrame:

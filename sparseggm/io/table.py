@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.io import cells, delimited
-from sparseggm.io.source import Source, read_bytes, read_parquet, read_text
+from sparseggm.io.source import Source, path_of_plain_text, read_bytes, read_parquet, read_text
 
 _ROW_NUMBERS = re.compile(r"x|x\.\d|\.\.\.1|v1|#|no\.?|index|level_0|row|rownames?|row\.names", re.IGNORECASE)
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
@@ -63,12 +63,13 @@ def read_table(
         table = read_parquet(data).rename(columns=lambda name: str(name).strip())
     else:
         text, encoding = read_text(data, encoding, sheet)
+        path = path_of_plain_text(source, data, encoding)
         del data
         if encoding in ("cp1252", "windows-1252"):
             notes.append("The file is not UTF-8, and was read as Windows-1252.")
         spellings = cells.MISSING | {str(word).strip().lower() for word in missing}
         table = delimited.parse(
-            text, labels, decimal, spellings, True if in_rows and header is None else header, in_rows
+            text, labels, decimal, spellings, True if in_rows and header is None else header, in_rows, path
         )
     table = _without_margins(table, notes)
     table = _transposed(table, samples, labels, notes) if in_rows else _without_row_names(table, notes)

@@ -8,12 +8,14 @@ import numpy as np
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
-from sparseggm.solvers import conic, coordinate, inverse, newton, splitting
+from sparseggm.solvers import alternation, conic, coordinate, inverse, newton, pooled, splitting
 
 SOLVERS = {
     "inverse": inverse,
     "coordinate": coordinate,
+    "pooled": pooled,
     "newton": newton,
+    "alternation": alternation,
     "splitting": splitting,
     "conic": conic,
 }

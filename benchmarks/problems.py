@@ -1,0 +1,68 @@
+"""The benchmark's inputs: real data from R packages, and simulated graphs."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sparseggm.simulate import dynamic_truth, named_graph
+from sparseggm.structures import Dynamic, Lag
+
+HERE = Path(__file__).parent
+
+
+def rscript(variable: str) -> str:
+    return os.environ.get(variable, "Rscript")
+
+
+@cache
+def real(name: str) -> pd.DataFrame:
+    """One of stocks, arth800, big5 and tcell. Their licences keep them out of the repository."""
+    path = HERE / "data" / f"{name}.csv"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        subprocess.run([rscript("RSCRIPT"), HERE / "export.R", path.parent], check=True)
+    return pd.read_csv(path)
+
+
+def simulated(graph: str, p: int, n: int, seed: int = 0, mean_degree: float = 4) -> np.ndarray:
+    """n standardised rows from a truth whose edges are about equally strong."""
+    edges = named_graph(graph, p, mean_degree, seed)
+    truth = dynamic_truth(Dynamic(p, 1, [Lag("free", "free")]), edges, strength=0.9, random_state=seed)
+    rows = truth.draw(n, seed)[:, 0]
+    return (rows - rows.mean(axis=0)) / rows.std(axis=0)
+
+
+@cache
+def samples(name: str) -> np.ndarray:
+    """A real data set by name, or "graph p n" with an optional seed."""
+    graph, *sizes = name.split()
+    if sizes:
+        return simulated(graph, *map(int, sizes))
+    rows = real(name).to_numpy(dtype=float)
+    return (rows - rows.mean(axis=0)) / rows.std(axis=0)
+
+
+def correlation(name: str) -> np.ndarray:
+    rows = samples(name)
+    return rows.T @ rows / len(rows)
+
+
+def tcell_covariance(n_genes: int = 58, n_times: int = 10) -> np.ndarray:
+    """Time-major, centred within each experiment and time, with each gene's mean variance 1."""
+    table = real("tcell").set_index(["experiment", "replicate", "time"]).sort_index()
+    centred = table - table.groupby(["experiment", "time"]).transform("mean")
+    cube = centred.to_numpy().reshape(44, 10, 58)[:, :n_times, :n_genes]
+    rows = (cube / cube.std(axis=(0, 1))).reshape(44, -1)
+    return rows.T @ rows / 44
+
+
+def connected_band(p: int, n: int) -> np.ndarray:
+    """n rows of a chain with a lag of 1 and of 7, drawn without any matrix of side p."""
+    rows = np.random.default_rng(0).standard_normal((p, n))
+    for j in range(7, p):
+        rows[j] += 0.45 * rows[j - 1] - 0.35 * rows[j - 7]
+    return np.ascontiguousarray(rows.T)

@@ -1,0 +1,32 @@
+"""A stationary model with no lagged edges is one static problem, in the covariance averaged over time."""
+
+from dataclasses import replace
+
+from sparseggm.core.pattern import Pattern, untied_leaders
+from sparseggm.core.problem import Problem
+from sparseggm.core.solution import Solution
+from sparseggm.linalg.band import Band
+from sparseggm.solvers import coordinate
+
+
+def accepts(problem: Problem) -> bool:
+    band, ties = problem.band, problem.pattern.ties
+    if not problem.is_lasso or ties is None or band.order > 0:
+        return False
+    return bool((ties == untied_leaders(Band(band.n_variables))).all())
+
+
+def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
+    n_times = problem.band.n_times
+    pattern = Pattern(
+        Band(problem.band.n_variables), problem.pattern.cell_weights.mean(axis=0, keepdims=True)
+    )
+    static = replace(problem, covariance=problem.covariance.mean(axis=0, keepdims=True), pattern=pattern)
+    # The leaders are the cells of the first time, so solutions carry over as they are.
+    start = replace(start, pattern=pattern) if start is not None and start.solver == "pooled" else None
+    if (solution := coordinate.solve(static, start, tol / n_times)) is None:
+        return None
+    totals = {
+        name: n_times * getattr(solution, name) for name in ("objective", "gap", "loss", "log_det", "norm")
+    }
+    return replace(solution, pattern=problem.pattern, **totals)
