@@ -12,19 +12,15 @@ from timing import Row, Timing, against, best_of, limited
 import sparseggm as sg
 
 TUNED_ON = [
-    ("stocks", 0.5),
-    ("stocks", 0.3),
-    ("stocks", 0.1),
-    ("arth800", 0.7),
-    ("arth800", 0.4),
-    ("big5", 0.1),
-    ("big5", 0.03),
-]
+    ("stocks", 0.5), ("stocks", 0.3), ("stocks", 0.1), ("arth800", 0.85), ("arth800", 0.7), ("arth800", 0.4),
+    ("big5", 0.2), ("big5", 0.1), ("big5", 0.03), ("watts_strogatz 200 100 5", 0.25), ("grid 400 800 5", 0.06),
+    ("cluster 600 300 5", 0.2), ("hub 1000 200 5", 0.25), ("erdos_renyi 1000 2000 5", 0.07), ("grid 2000 500 5", 0.15),
+]  # fmt: skip
 # No tuning has used these.
 HELD_OUT = [
-    ("big5", 0.2), ("stocks", 0.2), ("arth800", 0.85), ("watts_strogatz 200 100 5", 0.25), ("grid 400 800 5", 0.06),
-    ("cluster 600 300 5", 0.2), ("hub 1000 200 5", 0.25), ("erdos_renyi 1000 2000 5", 0.07), ("watts_strogatz 1500 300 5", 0.18),
-    ("cluster 2000 400 5", 0.2), ("grid 2000 500 5", 0.15),
+    ("big5", 0.15), ("stocks", 0.4), ("stocks", 0.05), ("arth800", 0.55), ("barabasi_albert 300 150 8", 0.2),
+    ("chain 500 1000 8", 0.08), ("cluster 800 200 8", 0.3), ("watts_strogatz 1200 600 8", 0.1), ("hub 1600 400 8", 0.2),
+    ("erdos_renyi 2000 300 8", 0.2),
 ]  # fmt: skip
 EXTREMES = [("chain 10 50", 0.1), ("erdos_renyi 50 30", 0.2), ("grid 5000 500", 0.17)]
 PEER_SECONDS = 10

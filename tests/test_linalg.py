@@ -52,10 +52,12 @@ def test_sparse_log_determinant_knows_an_indefinite_matrix(shift):
 @pytest.mark.parametrize("noise", [1e-6, 1e-4])
 def test_the_bound_that_avoids_a_factorisation_is_true_and_tight(noise):
     precision = sparse_precision(3.0)
+    cells = np.divmod(np.flatnonzero(np.triu(precision)), 900)
+    entries = *cells, precision[cells]
     W = np.linalg.inv(precision) + noise * banded(Band(900), 1)
-    exact, bound = np.linalg.slogdet(precision @ W)[1], log_det_product_bound(sparse.csr_array(precision), W)
+    exact, bound = np.linalg.slogdet(precision @ W)[1], log_det_product_bound(*entries, W)
     assert 0 <= exact - bound <= 1e7 * noise**2
-    assert log_det_product_bound(sparse.csr_array(precision), -W) == -np.inf
+    assert log_det_product_bound(*entries, -W) == -np.inf
 
 
 @pytest.mark.parametrize("seed", range(10))

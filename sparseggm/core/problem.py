@@ -18,11 +18,11 @@ from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.factor import Factor
-from sparseggm.linalg.sparse import dense_log_det, log_det_product_bound, sparse_log_det, symmetric_matrix
+from sparseggm.linalg.sparse import dense_log_det, log_det_product_bound, sparse_log_det
 from sparseggm.runtime.jit import kernel
 
 # Multiplying by Θ beats factorising W while Θ has at most this share of non-zeros.
-_SPARSE_SHARE = 1 / 50
+_SPARSE_SHARE = 1 / 18
 
 
 class NoOptimumError(ValueError):
@@ -178,9 +178,8 @@ class Problem:
         log_det = self.log_det(cells, values)
         if band.n_times > 1:
             dual_log_det = band.completion_log_det(W)
-        elif 2 * len(cells) <= _SPARSE_SHARE * band.n_cells and band.size > 300 and log_det > -np.inf:
-            precision = symmetric_matrix(band.size, *band.positions(cells), values)
-            dual_log_det = log_det_product_bound(precision, W[0]) - log_det
+        elif 2 * len(cells) <= _SPARSE_SHARE * band.n_cells and log_det > -np.inf:
+            dual_log_det = log_det_product_bound(*band.positions(cells), values, W[0]) - log_det
         else:
             dual_log_det = dense_log_det(W[0])
         trace = self.pattern.trace(cells, values, self.covariance)

@@ -12,6 +12,8 @@ from sparseggm.runtime.jit import kernel
 # Asymmetry, relative to the variances: rounding in double precision is ignored, and in single averaged out.
 _NEGLIGIBLE_ASYMMETRY = 1e-14
 _TOLERATED_ASYMMETRY = 1e-5
+# Reading a column is fast while its rows stay in the cache.
+_TILE = 64
 
 
 def check_number(value: Any, name: str, positive: bool = False) -> float:
@@ -68,13 +70,13 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
 
 @kernel
 def _asymmetry(S: Array, scales: Array) -> float:
-    """The greatest |S_ij - S_ji| on the correlation scale, or NaN if an entry is not finite."""
-    p, greatest, total = np.uint64(len(S)), 0.0, 0.0
-    for first in range(0, len(S), 8):  # Eight columns fill a cache line.
-        for i in range(np.uint64(first), p):
-            for j in range(np.uint64(first), min(np.uint64(first + 8), p)):
-                difference = abs(S[i, j] - S[j, i]) * scales[i] * scales[j]
-                total += difference
-                if difference > greatest:
-                    greatest = difference
+    """The greatest norm of S - Sᵀ over a stretch of one row, on the correlation scale, or NaN if an entry is not finite."""
+    p, greatest, total = len(S), 0.0, 0.0
+    for top in range(0, p, _TILE):
+        for left in range(0, top + 1, _TILE):
+            for i in range(np.uint64(top), np.uint64(min(top + _TILE, p))):
+                squares = 0.0
+                for j in range(np.uint64(left), np.uint64(min(left + _TILE, p))):
+                    squares += ((S[i, j] - S[j, i]) * scales[i] * scales[j]) ** 2
+                greatest, total = max(greatest, np.sqrt(squares)), total + squares
     return greatest if total < np.inf else np.nan

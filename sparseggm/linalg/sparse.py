@@ -7,9 +7,8 @@ from scipy.linalg import lapack
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.jit import kernel
 
-# A dense factorisation is quicker below this side, or above this share of non-zeros.
-_SMALLEST_SPARSE_SIDE = 450
-_DENSEST_SPARSE_SHARE = 0.03
+# Eliminating a variable sparsely pays while it has fewer neighbours than this share of those that remain.
+_DENSEST_ELIMINATED = 1 / 14
 
 
 def dense_log_det(matrix: Array, overwrite: bool = False) -> float:
@@ -39,54 +38,120 @@ def symmetric_matrix(side: int, rows: Array, columns: Array, values: Array) -> s
 def sparse_log_det(side: int, rows: Array, columns: Array, values: Array) -> float:
     """As `dense_log_det`, for the symmetric matrix with these entries in one triangle.
 
-    Variables with few neighbours are eliminated first, many at a time, which leaves a small dense core.
+    Variables with few neighbours are eliminated first, which leaves a small dense core.
     """
-    if _is_best_dense(side, 2 * len(values)):
+    if len(values) > _DENSEST_ELIMINATED / 2 * side**2:
         dense = np.zeros((side, side))
         dense[rows, columns] = dense[columns, rows] = values
         return dense_log_det(dense, overwrite=True)
-    matrix, log_det = symmetric_matrix(side, rows, columns, values), 0.0
-    while (pivots := matrix.diagonal()).min(initial=1.0) > 0:
-        side = len(pivots)
-        if _is_best_dense(side, matrix.nnz):
-            return log_det + dense_log_det(matrix.toarray(), overwrite=True)
-        leaves = _unconnected_leaves(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
-        log_det += np.log(pivots[leaves]).sum()
-        rest = matrix[~leaves]
-        links = rest[:, leaves]
-        links.data /= np.sqrt(pivots[leaves])[links.indices]
-        matrix = rest[:, ~leaves] - links @ links.T
-    return -np.inf
-
-
-def _is_best_dense(side: int, n_entries: int) -> bool:
-    return side < _SMALLEST_SPARSE_SIDE or n_entries > _DENSEST_SPARSE_SHARE * side**2
+    log_det, core = _eliminate(*by_rows(side, rows, columns, values))
+    return log_det + dense_log_det(core, overwrite=True) if core.size else log_det
 
 
 @kernel
-def _unconnected_leaves(indptr: Array, indices: Array) -> Array:
-    """Choose variables of at most average degree, the lowest first, no two of them neighbours."""
-    p = len(indptr) - 1
-    chosen, blocked = np.empty(p, np.bool_), np.empty(p, np.bool_)
-    for j in range(p):
-        chosen[j] = blocked[j] = False
-    for quarter in range(1, 5):
+def by_rows(side: int, rows: Array, columns: Array, values: Array) -> tuple[Array, Array, Array]:
+    """The CSR arrays of the symmetric matrix with these entries in one triangle."""
+    starts = np.zeros(side + 2, np.int64)
+    for k in range(len(rows)):
+        starts[rows[k] + 2] += 1
+        starts[columns[k] + 2] += rows[k] != columns[k]
+    for j in range(side):
+        starts[j + 2] += starts[j + 1]
+    indices, entries = np.empty(starts[-1], np.int64), np.empty(starts[-1])
+    for k in range(len(rows)):
+        i, j = rows[k], columns[k]
+        for _ in range(1 + (i != j)):
+            indices[starts[i + 1]], entries[starts[i + 1]] = j, values[k]
+            starts[i + 1] += 1
+            i, j = j, i
+    return starts[:-1], indices, entries
+
+
+@kernel
+def grown(array: Array, length: int) -> Array:
+    longer = np.empty(length, array.dtype)
+    for k in range(len(array)):
+        longer[k] = array[k]
+    return longer
+
+
+@kernel
+def _eliminate(starts: Array, indices: Array, entries: Array) -> tuple[float, Array]:
+    """The log-determinant of the sparse variables, lowest degrees first, and their dense Schur complement."""
+    p, used = len(starts) - 1, len(indices)
+    first, stop, places = starts[:-1].copy(), starts[1:].copy(), np.zeros(p, np.int64)
+    limit, remaining, most, log_det = stop.copy(), p, 1, 0.0
+    while most <= 3 + _DENSEST_ELIMINATED * remaining and remaining > 0:
         for j in range(p):
-            if not blocked[j] and 4 * p * (indptr[j + 1] - indptr[j]) <= quarter * len(indices):
-                chosen[j] = True
-                for k in range(indptr[j], indptr[j + 1]):
-                    blocked[indices[k]] = True
-    return chosen
+            if not 0 < stop[j] - first[j] <= most:
+                continue
+            pivot = 0.0
+            for k in range(first[j], stop[j]):
+                pivot += entries[k] * (indices[k] == j)
+            if not pivot > 0:
+                return -np.inf, np.empty((0, 0))
+            log_det, remaining = log_det + np.log(pivot), remaining - 1
+            for k in range(first[j], stop[j]):
+                i, factor = indices[k], entries[k] / pivot
+                if i == j:
+                    continue
+                length = stop[i] - first[i]
+                room = length + stop[j] - first[j]
+                if room > limit[i] - first[i]:  # Move row i to where it can grow.
+                    if used + 2 * room > len(indices):
+                        indices, entries = (
+                            grown(indices, 2 * (used + room)),
+                            grown(entries, 2 * (used + room)),
+                        )
+                    for m in range(length):
+                        indices[used + m], entries[used + m] = indices[first[i] + m], entries[first[i] + m]
+                    first[i], stop[i], limit[i], used = used, used + length, used + 2 * room, used + 2 * room
+                stop[i] = _subtract_row(
+                    indices, entries, places, first[i], stop[i], first[j], stop[j], factor, j
+                )
+            stop[j] = first[j]
+        most += 1 + most // 4
+    core, count = np.zeros((remaining, remaining)), 0
+    for j in range(p):
+        places[j], count = count, count + (stop[j] > first[j])
+    for j in range(p):
+        for k in range(first[j], stop[j]):
+            core[places[j], places[indices[k]]] = entries[k]
+    return log_det, core
 
 
-def log_det_product_bound(precision: sparse.csr_array, W: Array) -> float:
-    """A lower bound on logdet(ΘW) for a positive definite Θ, tight where W is near Θ⁻¹.
+@kernel
+def _subtract_row(
+    indices: Array,
+    entries: Array,
+    places: Array,
+    first: int,
+    stop: int,
+    other: int,
+    other_stop: int,
+    factor: float,
+    dropped: int,
+) -> int:
+    """Take a multiple of another sparse row from this one, remove the column `dropped`, and return the new end."""
+    for k in range(first, stop):
+        places[indices[k]] = k
+    for k in range(other, other_stop):
+        place = places[indices[k]]
+        if not (first <= place < stop and indices[place] == indices[k]):
+            place, stop = stop, stop + 1
+            indices[place], entries[place] = indices[k], 0.0
+        entries[place] -= factor * entries[k]
+    indices[places[dropped]], entries[places[dropped]] = indices[stop - 1], entries[stop - 1]
+    return stop - 1
+
+
+def log_det_product_bound(rows: Array, columns: Array, values: Array, W: Array) -> float:
+    """A lower bound on logdet(ΘW) for the positive definite Θ with these entries, tight where W is near Θ⁻¹.
 
     The eigenvalues e of ΘW - I are real, and Σe² ≤ ρ², the squared Frobenius norm of any similar matrix.
     If ρ < 1 then W is positive definite and log(1 + e) ≥ e - e² / (2(1 - ρ)).
     """
-    indices = precision.indices.astype(np.int64)
-    trace, square = _distance_from_inverse(precision.indptr.astype(np.int64), indices, precision.data, W)
+    trace, square = _distance_from_inverse(*by_rows(len(W), rows, columns, values), W)
     return trace - square / (2 * (1 - np.sqrt(square))) if square < 1 else -np.inf
 
 
@@ -94,17 +159,24 @@ def log_det_product_bound(precision: sparse.csr_array, W: Array) -> float:
 def combine_rows(W: Array, rows: Array, coefficients: Array, out: Array) -> None:
     """out = Σ_k coefficients[k] · W[rows[k]], four rows to a pass."""
     n = len(rows)
-    for i in range(len(out)):
+    for i in range(len(out) if n == 0 else 0):
         out[i] = 0.0
-    for k in range(0, n - 3, 4):
-        w0, w1, w2, w3 = W[rows[k]], W[rows[k + 1]], W[rows[k + 2]], W[rows[k + 3]]
-        c0, c1, c2, c3 = coefficients[k], coefficients[k + 1], coefficients[k + 2], coefficients[k + 3]
-        for i in range(len(out)):
-            out[i] += c0 * w0[i] + c1 * w1[i] + c2 * w2[i] + c3 * w3[i]
-    for k in range(n - n % 4, n):
-        w0, c0 = W[rows[k]], coefficients[k]
-        for i in range(len(out)):
-            out[i] += c0 * w0[i]
+    for k in range(0, n, 4):
+        # The last pass repeats a row with no weight, which costs less than a pass for each.
+        w0, w1, w2, w3 = (
+            W[rows[k]],
+            W[rows[min(k + 1, n - 1)]],
+            W[rows[min(k + 2, n - 1)]],
+            W[rows[min(k + 3, n - 1)]],
+        )
+        c0, c1 = coefficients[k], coefficients[k + 1] if k + 1 < n else 0.0
+        c2, c3 = coefficients[k + 2] if k + 2 < n else 0.0, coefficients[k + 3] if k + 3 < n else 0.0
+        if k == 0:
+            for i in range(len(out)):
+                out[i] = c0 * w0[i] + c1 * w1[i] + c2 * w2[i] + c3 * w3[i]
+        else:
+            for i in range(len(out)):
+                out[i] += c0 * w0[i] + c1 * w1[i] + c2 * w2[i] + c3 * w3[i]
 
 
 @kernel

@@ -9,11 +9,12 @@ import numpy as np
 
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.lasso import solve_lasso
-from sparseggm.linalg.sparse import combine_rows
+from sparseggm.linalg.sparse import combine_rows, grown
 from sparseggm.runtime.jit import kernel
 
 # Writing a column of W touches a cache line in every row, so columns are written this many at a time.
-_BATCH = 16
+_BATCH = 32
+_CHUNK = 64
 _FEWEST_ADMITTED = 20
 # Each regression is solved this much more finely than the change expected of its column.
 _INNER_ACCURACY = 1e-3
@@ -45,7 +46,7 @@ def sweep(
     gap. The change is NaN if W has stopped being positive definite.
     """
     p = len(S)
-    members, x, w = np.empty(p, np.int64), np.empty(p), np.empty(p)
+    members, x, w = np.empty(p + 1, np.int64), np.empty(p), np.empty(p)
     residual, above, below, precisions = np.empty(p), np.empty(p), np.empty(p), np.empty(p)
     space, no_penalty, is_fixed = np.empty(1024), np.zeros(p), len(limits) == 0
     for i in range(p):
@@ -120,10 +121,10 @@ def sweep(
                 _catch_up(W, i, pending, j + 1)
 
         if used + n > len(new_neighbours):
-            old_neighbours, old_coefficients = new_neighbours, new_coefficients
-            new_neighbours, new_coefficients = np.empty(2 * (used + n), np.int64), np.empty(2 * (used + n))
-            for a in range(used):
-                new_neighbours[a], new_coefficients[a] = old_neighbours[a], old_coefficients[a]
+            new_neighbours, new_coefficients = (
+                grown(new_neighbours, 2 * (used + n)),
+                grown(new_coefficients, 2 * (used + n)),
+            )
         starts[j] = used
         for a in range(n):
             new_neighbours[used + a], new_coefficients[used + a] = members[a], x[a]
@@ -156,23 +157,18 @@ def _admit(
 
     Returns their new number, and the total of all the squared violations.
     """
-    n_violators = 0
-    for i in range(len(s)):
-        excess = max(s[i] - w[i], two_sided * (w[i] - s[i])) - limit[i]
-        scores[i] = excess * abs(excess) * precisions[i]
-        n_violators += scores[i] > accuracy
+    for a in range(n):  # The members are no violators, however inexact their regression.
+        scores[a], w[members[a]] = w[members[a]], s[members[a]]
+    stop = _outside_limits(s, w, limit, two_sided, members, n)
     for a in range(n):
-        n_violators -= scores[members[a]] > accuracy
-        scores[members[a]] = 0.0
-    if n_violators == 0:
-        return n, 0.0
-
-    stop, top, total = n, 0.0, 0.0
-    for i in range(len(s)):
-        if scores[i] > accuracy:
-            top, total = max(top, scores[i]), total + scores[i]
-            members[stop], scores[stop - n] = i, scores[i]
-            stop += 1
+        w[members[a]] = scores[a]
+    n_violators, top, total = 0, 0.0, 0.0
+    for a in range(n, stop):
+        i = members[a]
+        score = (abs(s[i] - w[i]) - limit[i]) ** 2 * precisions[i]
+        if score > accuracy:
+            members[n + n_violators], scores[n_violators] = i, score
+            n_violators, top, total = n_violators + 1, max(top, score), total + score
     # Bisect for a threshold that lets about as many in as there are members already.
     room, low, threshold = max(_FEWEST_ADMITTED, n), 0.0, 0.0
     for _ in range(20):
@@ -196,13 +192,32 @@ def _admit(
 
 
 @kernel
-def find_components(S: Array, limits: Array, two_sided: float) -> tuple[Array, float]:
-    """Number the components of the graph |S_ij| > limit, and find the greatest ratio |S_ij| / limit."""
+def _outside_limits(s: Array, w: Array, limit: Array, two_sided: float, found: Array, n: int) -> int:
+    """Append to the first n of `found` each i with |s_i - w_i| > limit_i, and return the new length."""
+    for first in range(0, len(s), _CHUNK):
+        # Counting is vectorised and listing is not, so only chunks that hold something are listed.
+        start, stop, count = np.uint64(first), np.uint64(min(first + _CHUNK, len(s))), 0
+        for i in range(start, stop):
+            count += max(s[i] - w[i], two_sided * (w[i] - s[i])) > limit[i]
+        for i in range(start, stop if count else start):
+            found[np.uint64(n)] = i
+            n += max(s[i] - w[i], two_sided * (w[i] - s[i])) > limit[i]
+    return n
+
+
+@kernel
+def find_components(S: Array, limits: Array, two_sided: float) -> tuple[Array, float, int]:
+    """For the graph |S_ij| > limit: a number for each component, the greatest |S_ij| / limit, and the links."""
     p = len(S)
-    components, queue = np.empty(p, np.int64), np.empty(p, np.int64)
+    components, queue, near, zeros = (
+        np.empty(p, np.int64),
+        np.empty(p, np.int64),
+        np.empty(p + 1, np.int64),
+        np.zeros(p),
+    )
     for j in range(p):
         components[j] = -1
-    head = tail = n_components = 0
+    head = tail = n_components = n_links = 0
     greatest = 1.0
     for seed in range(p):
         if components[seed] >= 0:
@@ -211,19 +226,17 @@ def find_components(S: Array, limits: Array, two_sided: float) -> tuple[Array, f
         tail += 1
         while head < tail:
             j = queue[head]
-            head += 1
-            s, limit, n_links = S[j], limits[j % len(limits)], 0
-            for i in range(p):
-                n_links += max(s[i], -two_sided * s[i]) > limit[i]
-            for i in range(p if n_links > (s[j] > limit[j]) else 0):
-                if max(s[i], -two_sided * s[i]) > limit[i] and i != j:
-                    if limit[i] > 0:
-                        greatest = max(greatest, abs(s[i]) / limit[i])
-                    if components[i] < 0:
-                        components[i], queue[tail] = n_components, i
-                        tail += 1
+            s, limit, head = S[j], limits[j % len(limits)], head + 1
+            for a in range(_outside_limits(s, zeros, limit, two_sided, near, np.int64(0))):
+                i = near[a]
+                n_links += i != j
+                if i != j and abs(s[i]) > greatest * limit[i] > 0:
+                    greatest = abs(s[i]) / limit[i]
+                if components[i] < 0:
+                    components[i], queue[tail] = n_components, i
+                    tail += 1
         n_components += 1
-    return components, greatest
+    return components, greatest, n_links
 
 
 @kernel

@@ -14,6 +14,7 @@ import numpy as np
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.sparse import by_rows
 from sparseggm.runtime.memory import require_memory
 from sparseggm.solvers.columns import blend, find_components, sweep
 
@@ -22,6 +23,7 @@ MAX_SWEEPS = 300
 _LONGEST_BAND = 16
 # Small components share a group of about this size, which spares calls from Python.
 _GROUP_SIZE = 64
+_FEW_LINKS = 12
 # Overshooting by this factor saves a third of the sweeps where they converge slowly, and costs some where not.
 _RELAXATION = 1.3
 
@@ -40,10 +42,13 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     S = band.to_dense(problem.covariance)
     limits = band.to_dense(problem.limits, outside=np.inf)
     two_sided = float(not problem.non_negative)
-    components, greatest_ratio = find_components(S, limits, two_sided)
+    components, greatest_ratio, n_links = find_components(S, limits, two_sided)
     groups = _group(components)
+    # Shrinking S toward its diagonal keeps it feasible. But a very sparse optimum lies nearer the diagonal
+    # itself, which is also the last resort for an indefinite S.
+    shares = [1.0 if n_links < _FEW_LINKS * len(S) else 1 / greatest_ratio, 1 / greatest_ratio, 1.0]
 
-    for W, warm, careful in _starting_points(problem, S, components, greatest_ratio, start):
+    for W, warm, careful in _starting_points(problem, S, components, shares, start):
         descents = [Descent(S, limits, two_sided, W, members, warm, careful) for members in groups]
         solution = _descend_until_certified(problem, W, descents, tol)
         if solution is not None:
@@ -54,7 +59,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
 def _group(components: Array) -> list[Array]:
     """The variables to solve together. Isolated ones need no solving."""
     sizes = np.bincount(components)
-    if sizes.max() > 0.8 * len(components) or len(components) <= 2 * _GROUP_SIZE:
+    if sizes.max() > 0.7 * len(components) or len(components) <= 2 * _GROUP_SIZE:
         return [np.arange(len(components))]  # Copying the large component out would cost more.
     linked = np.flatnonzero(sizes[components] > 1)
     small = np.where((sizes > 1) & (sizes < _GROUP_SIZE), sizes, 0)
@@ -63,15 +68,12 @@ def _group(components: Array) -> list[Array]:
 
 
 def _starting_points(
-    problem: Problem, S: Array, components: Array, greatest_ratio: float, start: Solution | None
+    problem: Problem, S: Array, components: Array, shares: list[float], start: Solution | None
 ) -> Iterator[tuple[Array, Solution | None, bool]]:
     """Values of W to try in turn, each with the solution that it came from and whether to be careful."""
     band = problem.band
-    # Shrinking S toward its diagonal keeps it feasible. An indefinite S needs the diagonal alone.
     attempts: list[tuple[float, Solution | None, bool]] = [
-        (1 / greatest_ratio, None, False),
-        (1 / greatest_ratio, None, True),
-        (1.0, None, True),
+        (share, None, k > 0) for k, share in enumerate(shares)
     ]
     if start is not None and start.dual is not None:
         attempts.insert(
@@ -108,7 +110,7 @@ class Descent:
         self.starts = np.zeros(len(members) + 1, dtype=np.int64)
         self.neighbours, self.coefficients = np.empty(0, dtype=np.int64), np.empty(0)
         self.variances = self.S.diagonal().copy()
-        self.change = 0.1 * len(members)
+        self.change = 0.02 * len(members)
         self.rate = 1.0
         self.n_sweeps = 0
         if start is not None:
@@ -126,11 +128,10 @@ class Descent:
         rows, columns = (places[index] for index in band.positions(start.cells))
         self.variances[:] = 1 / start.values[(rows == columns) & (rows >= 0)]
         edge = (rows != columns) & (rows >= 0) & (columns >= 0)
-        ends = np.concatenate([rows[edge], columns[edge]]), np.concatenate([columns[edge], rows[edge]])
-        order = np.argsort(ends[0], kind="stable")
-        self.starts[1:] = np.bincount(ends[0], minlength=len(self.members)).cumsum()
-        self.neighbours = ends[1][order]
-        self.coefficients = -np.tile(start.values[edge], 2)[order] * self.variances[ends[0][order]]
+        self.starts, self.neighbours, values = by_rows(
+            len(self.members), rows[edge], columns[edge], start.values[edge]
+        )
+        self.coefficients = -values * np.repeat(self.variances, np.diff(self.starts))
         self.change = 0.01 * len(self.members)
 
     def run(self, target: float) -> bool:
