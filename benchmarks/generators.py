@@ -63,22 +63,15 @@ def completions() -> Iterator[Row]:
 def literal() -> Iterator[Row]:
     graph = named_graph("barabasi_albert", 1000, 4, 1)
     theirs = limited(partial(best_of, partial(literal_kim, graph)), LITERAL_SECONDS)
-    yield against(
-        "Kim", "barabasi_albert 1000", "its definition", best_of(partial(ground_truth, graph, "kim")), theirs
-    )
+    yield against("Kim", "barabasi_albert 1000", "its definition", best_of(partial(ground_truth, graph, "kim")), theirs)
     for r in (0.0, 0.3, 0.6):
         ours = best_of(partial(complete, W := _draw(1000, r), graph, "ipf"))
-        theirs = limited(
-            partial(best_of, partial(literal_ipf, W, graph)), 25 * ours.seconds if r else LITERAL_SECONDS
-        )
+        theirs = limited(partial(best_of, partial(literal_ipf, W, graph)), 25 * ours.seconds if r else LITERAL_SECONDS)
         yield against("IPF", f"barabasi_albert 1000, r = {r}", "its definition", ours, theirs)
 
 
 def _peak(method: str) -> Timing:
-    graph, before = (
-        named_graph("barabasi_albert", 5000, 4, 1),
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    )
+    graph, before = (named_graph("barabasi_albert", 5000, 4, 1), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     seconds = best_of(partial(ground_truth, graph, method), most=1).seconds
     return Timing(seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 2**20)
 

@@ -27,19 +27,12 @@ def objective(S: np.ndarray, precision: np.ndarray, alpha: float, low_rank: Any 
         return np.inf
     log_det = 2 * np.log(np.einsum("...ii->...i", root)).sum()
     return float(
-        np.vdot(S, precision - low_rank)
-        - log_det
-        + alpha * np.abs(precision * (1 - np.eye(S.shape[-1]))).sum()
+        np.vdot(S, precision - low_rank) - log_det + alpha * np.abs(precision * (1 - np.eye(S.shape[-1]))).sum()
     )
 
 
 def in_r(
-    peer: str,
-    S: np.ndarray,
-    alphas: Sequence[float],
-    seconds: float,
-    weights: Any = None,
-    threshold: float = 1e-4,
+    peer: str, S: np.ndarray, alphas: Sequence[float], seconds: float, weights: Any = None, threshold: float = 1e-4
 ) -> Timing:
     """Timed inside R. Several alphas make a warm-started path."""
     with tempfile.TemporaryDirectory() as folder:
@@ -73,22 +66,14 @@ def quietly(job: Callable[[], Any]) -> Timing:
         return best_of(job, seconds=0.5)
 
 
-def with_cvxpy(S: np.ndarray, labels: np.ndarray, alpha: float, penalise_all: bool = False) -> np.ndarray:
-    """A variable for each label, as a user would write it. `penalise_all` gives the diagonal a weight of zero
-    where the better formulation leaves it out of the penalty."""
+def with_cvxpy(S: np.ndarray, labels: np.ndarray, alpha: float) -> np.ndarray:
+    """A variable for each label, as a user would write it."""
     entries = np.flatnonzero(labels)
     basis = sparse.csr_array(
         (np.ones(len(entries)), (entries, labels.ravel()[entries] - 1)), (labels.size, labels.max())
     )
     values, weights = cp.Variable(labels.max()), basis.T @ (1 - np.eye(len(S))).ravel()
-    precision, chosen = (
-        cp.reshape(basis @ values, S.shape, order="C"),
-        np.flatnonzero((weights > 0) | penalise_all),
-    )
-    cost = (
-        (basis.T @ S.ravel()) @ values
-        - cp.log_det(precision)
-        + alpha * weights[chosen] @ cp.abs(values[chosen])
-    )
+    precision, chosen = (cp.reshape(basis @ values, S.shape, order="C"), np.flatnonzero(weights))
+    cost = (basis.T @ S.ravel()) @ values - cp.log_det(precision) + alpha * weights[chosen] @ cp.abs(values[chosen])
     cp.Problem(cp.Minimize(cost)).solve("SCS")
     return precision.value

@@ -65,12 +65,7 @@ def paths() -> Iterator[Row]:
         timing = best_of(partial(sg.solve_path, S, alphas))
         excess = partial(excess_over, timing.value[-1], S)
         yield against(
-            "path of 30",
-            f"{name}, down to {last}",
-            "glassoFast",
-            timing,
-            in_r("glassoFast", S, alphas, 60),
-            excess,
+            "path of 30", f"{name}, down to {last}", "glassoFast", timing, in_r("glassoFast", S, alphas, 60), excess
         )
 
 
@@ -83,9 +78,7 @@ def estimator() -> Iterator[Row]:
     ]:
         X = samples(name)
         timing = best_of(partial(sg.SparseGGM(alpha).fit, X), most=20)
-        theirs = limited(
-            lambda X=X, alpha=alpha: quietly(lambda: GraphicalLasso(alpha).fit(X).precision_), 30
-        )
+        theirs = limited(lambda X=X, alpha=alpha: quietly(lambda: GraphicalLasso(alpha).fit(X).precision_), 30)
         excess = partial(excess_over, timing.value.network_.solution, correlation(name))
         yield against("SparseGGM", f"{name}, alpha {alpha}", "scikit-learn", timing, theirs, excess)
 
@@ -97,9 +90,9 @@ def other_peers() -> Iterator[Row]:
     solvers = {
         "scikit-learn": lambda S, alpha: graphical_lasso(S, alpha)[1],
         "GGLasso": lambda S, alpha: block_SGL(S, alpha, np.eye(len(S)), rtol=1e-5)["Theta"],
-        "regain": lambda S, alpha: regain_lasso(
-            S, alpha, tol=1e-6, rtol=1e-6, max_iter=2000, compute_objective=False
-        )[0],
+        "regain": lambda S, alpha: regain_lasso(S, alpha, tol=1e-6, rtol=1e-6, max_iter=2000, compute_objective=False)[
+            0
+        ],
         "CVXPY": lambda S, alpha: with_cvxpy(S, _own_labels(len(S)), alpha),
     }
     quietly(partial(solvers["GGLasso"], correlation("chain 10 50"), 0.1))  # It compiles at its first call.
@@ -110,12 +103,7 @@ def other_peers() -> Iterator[Row]:
         yield against("other peers", case, "glasso", timing, in_r("glasso", S, [alpha], PEER_SECONDS), excess)
         # huge always penalises the diagonal, which taking alpha off the diagonal of S undoes.
         yield against(
-            "other peers",
-            case,
-            "huge",
-            timing,
-            in_r("huge", S - alpha * np.eye(len(S)), [alpha], PEER_SECONDS),
-            excess,
+            "other peers", case, "huge", timing, in_r("huge", S - alpha * np.eye(len(S)), [alpha], PEER_SECONDS), excess
         )
         for peer, solve in solvers.items():
             yield against(

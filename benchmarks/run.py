@@ -25,13 +25,7 @@ SUITES = {
         *[generators.largest, workflows.growth],  # These measure memory, so they go first.
         *[plain.fits, plain.paths, plain.estimator, plain.other_peers],
         *[structured.chains, structured.second_penalties, structured.large_conic],
-        *[
-            workflows.searches,
-            workflows.cores,
-            workflows.command_line,
-            generators.completions,
-            generators.literal,
-        ],
+        *[workflows.searches, workflows.cores, workflows.command_line, generators.completions, generators.literal],
     ]
 }
 
@@ -51,16 +45,10 @@ def draw(results: pd.DataFrame) -> None:
     for place, (_, rows) in enumerate(groups):
         finished = rows["remark"] == ""
         ax.scatter(rows["ratio"][finished], np.full(finished.sum(), place), color="#0072B2", s=18)
-        ax.scatter(
-            rows["ratio"][~finished], np.full((~finished).sum(), place), color="#D55E00", marker=">", s=18
-        )
+        ax.scatter(rows["ratio"][~finished], np.full((~finished).sum(), place), color="#D55E00", marker=">", s=18)
     ax.axvline(1, color="black", lw=0.8)
-    ax.set_yticks(
-        range(len(groups)), [f"{work} against {baseline}" for (work, baseline), _ in groups], size=8
-    )
-    ax.set(
-        xscale="log", xlabel="times as fast (▶: the peer timed out or stopped short)", ylim=(len(groups), -1)
-    )
+    ax.set_yticks(range(len(groups)), [f"{work} against {baseline}" for (work, baseline), _ in groups], size=8)
+    ax.set(xscale="log", xlabel="times as fast (▶: the peer timed out or stopped short)", ylim=(len(groups), -1))
     ax.grid(alpha=0.3)
     ax.figure.savefig(RESULTS / "speed.png", dpi=110)
 

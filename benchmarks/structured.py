@@ -18,16 +18,15 @@ from sparseggm.structures import Dynamic, Lag
 FREE = Lag("free", "free")
 
 
-def _tied(n_genes: int, n_times: int, penalise_all: bool = False) -> Row:
+def _tied(n_genes: int, n_times: int) -> Row:
     S, pattern = tcell_covariance(n_genes, n_times), Dynamic(n_genes, n_times).compile(n_genes * n_times)
     labels = pattern.band.to_dense(pattern.scatter(np.arange(1, len(pattern.leaders) + 1))).astype(int)
     timing = best_of(lambda: sg.solve(S, 0.1, Dynamic(n_genes, n_times)), most=20)
-    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1, penalise_all)), 600)
-    baseline = "CVXPY, zero weights" if penalise_all else "CVXPY"
+    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1)), 600)
     return against(
         "tied fit",
         f"tcell {n_genes} × {n_times}, alpha 0.1",
-        baseline,
+        "CVXPY",
         timing,
         theirs,
         partial(excess_over, timing.value, S),
@@ -35,28 +34,19 @@ def _tied(n_genes: int, n_times: int, penalise_all: bool = False) -> Row:
 
 
 def chains() -> Iterator[Row]:
-    yield from (_tied(5, 2), _tied(5, 2, penalise_all=True), _tied(20, 5))
+    yield from (_tied(5, 2), _tied(20, 5))
     S = tcell_covariance()
     near = np.abs(np.subtract.outer(*2 * [np.arange(580) // 58])) <= 1
     for alpha in (0.3, 0.1, 0.03):
         case, tied = f"tcell 58 × 10, alpha {alpha}", best_of(partial(sg.solve, S, alpha, Dynamic(58, 10)))
         yield Row(
-            "tied fit",
-            case,
-            "25 eigendecompositions",
-            tied.seconds,
-            25 * best_of(partial(np.linalg.eigh, S)).seconds,
+            "tied fit", case, "25 eigendecompositions", tied.seconds, 25 * best_of(partial(np.linalg.eigh, S)).seconds
         )
         free = best_of(partial(sg.solve, S, alpha, Dynamic(58, 10, [FREE, FREE])))
         excess = partial(excess_over, free.value, S)
         attempt = partial(in_r, "glassoFast", S, [alpha], 120, np.where(near, 1 - np.eye(580), BLOCKED))
         yield against(
-            "untied Markov fit",
-            case,
-            "glassoFast",
-            free,
-            tightened(attempt, [1e-4, 1e-5, 1e-6], excess),
-            excess,
+            "untied Markov fit", case, "glassoFast", free, tightened(attempt, [1e-4, 1e-5, 1e-6], excess), excess
         )
 
 
@@ -71,21 +61,14 @@ def _blocks(p: int, count: int, n: int) -> np.ndarray:
 
 
 def _second(
-    work: str,
-    case: str,
-    peer: str,
-    timing: Timing,
-    solve: Callable[[float], Any],
-    value: Callable[[Any], float],
+    work: str, case: str, peer: str, timing: Timing, solve: Callable[[float], Any], value: Callable[[Any], float]
 ) -> Row:
     def excess(answer: Any) -> float:
         return value(answer) - timing.value.objective
 
     quietly(partial(solve, 0.1))  # GGLasso compiles at its first call.
     theirs = tightened(
-        lambda tolerance: limited(partial(quietly, partial(solve, tolerance)), 60),
-        10.0 ** -np.arange(4, 10),
-        excess,
+        lambda tolerance: limited(partial(quietly, partial(solve, tolerance)), 60), 10.0 ** -np.arange(4, 10), excess
     )
     return against(work, case, peer, timing, theirs, excess)
 
@@ -100,16 +83,12 @@ def _several(work: str, p: int, count: int, n: int) -> Row:
     def solve(tolerance: float) -> np.ndarray:
         options = {"tol": tolerance, "rtol": tolerance, "max_iter": 5000}
         if over_time:
+            # regain penalises the diagonal, which taking alpha off the diagonal of S undoes.
             return time_graphical_lasso(
-                S, alpha=0.1, beta=0.05, psi="l1", compute_objective=False, **options
+                S - 0.1 * np.eye(p), alpha=0.1, beta=0.05, psi="l1", compute_objective=False, **options
             )[0]
         return ADMM_MGL(
-            S,
-            0.1,
-            0.05,
-            "GGL" if isinstance(penalty, Group) else "FGL",
-            np.array(count * [np.eye(p)]),
-            **options,
+            S, 0.1, 0.05, "GGL" if isinstance(penalty, Group) else "FGL", np.array(count * [np.eye(p)]), **options
         )[0]["Theta"]
 
     def value(P: np.ndarray) -> float:

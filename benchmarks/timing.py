@@ -62,12 +62,7 @@ def limited(job: Callable[[], Timing], seconds: float) -> Timing:
 
 
 def against(
-    work: str,
-    case: str,
-    baseline: str,
-    ours: Timing,
-    theirs: Timing,
-    excess: Callable[[Any], float] | None = None,
+    work: str, case: str, baseline: str, ours: Timing, theirs: Timing, excess: Callable[[Any], float] | None = None
 ) -> Row:
     remark = theirs.failure
     if not remark and excess is not None and not (shortfall := excess(theirs.value)) <= EQUAL_OBJECTIVE:

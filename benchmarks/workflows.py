@@ -31,9 +31,7 @@ def searches() -> Iterator[Row]:
     for name in ("watts_strogatz 100 200", "grid 200 400"):
         X = samples(name)
         theirs = limited(lambda X=X: quietly(lambda: GraphicalLassoCV().fit(X).alpha_), 60)
-        yield against(
-            "default search", name, "GraphicalLassoCV", best_of(partial(sg.SparseGGM().fit, X)), theirs
-        )
+        yield against("default search", name, "GraphicalLassoCV", best_of(partial(sg.SparseGGM().fit, X)), theirs)
     cold = best_of(partial(sg.DynamicGGM(0.1, **TCELL).fit, real("tcell"))).seconds
     for criterion in ("ebic", "icomp", "klcv"):
         search = best_of(partial(sg.DynamicGGM(criterion=criterion, **TCELL).fit, real("tcell")))
@@ -51,39 +49,23 @@ def searches() -> Iterator[Row]:
 
 
 def cores() -> Iterator[Row]:
-    X, S, truths = (
-        samples("stocks"),
-        correlation("grid 2000 500 5"),
-        {"truth": RandomTruth(variables=60, r=0.4)},
-    )
+    X, S, truths = (samples("stocks"), correlation("grid 2000 500 5"), {"truth": RandomTruth(variables=60, r=0.4)})
     jobs: dict[str, Callable[[int], Any]] = {
         "one fit, grid 2000": lambda n_jobs: sg.solve(S, 0.15),
         "default search, stocks": lambda n_jobs: sg.SparseGGM(n_jobs=n_jobs).fit(X),
         "cv search, stocks": lambda n_jobs: sg.SparseGGM(criterion="cv", cv=6, n_jobs=n_jobs).fit(X),
-        "stars search, big5": lambda n_jobs: sg.SparseGGM(criterion="stars", n_jobs=n_jobs).fit(
-            samples("big5")
-        ),
-        "study of 150 fits": lambda n_jobs: sg.study(
-            truths, [200], {"default": sg.SparseGGM()}, 150, n_jobs=n_jobs
-        ),
+        "stars search, big5": lambda n_jobs: sg.SparseGGM(criterion="stars", n_jobs=n_jobs).fit(samples("big5")),
+        "study of 150 fits": lambda n_jobs: sg.study(truths, [200], {"default": sg.SparseGGM()}, 150, n_jobs=n_jobs),
     }
     for case, job in jobs.items():
         one = best_of(partial(job, 1), most=3, seconds=2)
         with threadpool_limits(os.cpu_count()):
             job(-1) if "study" in case else None  # The workers start once.
-            yield Row(
-                "all cores",
-                case,
-                "one core",
-                best_of(partial(job, -1), most=3, seconds=2).seconds,
-                one.seconds,
-            )
+            yield Row("all cores", case, "one core", best_of(partial(job, -1), most=3, seconds=2).seconds, one.seconds)
 
 
 def _long_series(n_times: int) -> tuple[float, float]:
-    series = dynamic_truth(
-        Dynamic(20, n_times), named_graph("chain", 20), np.eye(20, k=3), random_state=0
-    ).draw(1, 0)
+    series = dynamic_truth(Dynamic(20, n_times), named_graph("chain", 20), np.eye(20, k=3), random_state=0).draw(1, 0)
     seconds = best_of(partial(sg.DynamicGGM(0.05).fit, series), most=2, seconds=3).seconds
     tracemalloc.start()
     sg.DynamicGGM(0.05).fit(series)
@@ -103,20 +85,14 @@ def growth() -> Iterator[Row]:
     yield Row("one series", "T = 10,000, p = 20", "15 times T = 1,000", long[0], 15 * short[0])
     yield Row("one series", "its memory, in GiB", "15 times T = 1,000", long[1], 15 * short[1])
     small, large = (limited(partial(_genome, p), 600) for p in (2000, 20_000))
-    yield Row(
-        "genome scale", "p = 20,000, n = 500", "100 times p = 2,000", large.seconds, 100 * small.seconds
-    )
+    yield Row("genome scale", "p = 20,000, n = 500", "100 times p = 2,000", large.seconds, 100 * small.seconds)
     yield Row("genome scale", "its memory, in GiB", "16 GiB", large.value, 16)
 
 
 def command_line() -> Iterator[Row]:
     def python(*arguments: Any, most: int = 3, **environment: str) -> float:
         run = partial(
-            subprocess.run,
-            [sys.executable, *arguments],
-            capture_output=True,
-            check=True,
-            env=os.environ | environment,
+            subprocess.run, [sys.executable, *arguments], capture_output=True, check=True, env=os.environ | environment
         )
         return best_of(run, most, seconds=5).seconds
 
@@ -124,9 +100,7 @@ def command_line() -> Iterator[Row]:
     imports = python("-c", "import numba, pandas, sklearn.base")
     fit = ["-m", "sparseggm", "fit", HERE / "data/big5.csv", "--alpha", "0.1"]
     roles = [f"--{role}={column}" for role, column in TCELL.items()]
-    yield Row(
-        "command line", "--help", "importing the libraries", python("-m", "sparseggm", "--help"), imports
-    )
+    yield Row("command line", "--help", "importing the libraries", python("-m", "sparseggm", "--help"), imports)
     yield Row("command line", "fit big5", "importing the libraries", python(*fit), imports)
     yield Row(
         "command line",

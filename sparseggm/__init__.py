@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from sparseggm.estimators.joint import JointGGM as JointGGM
     from sparseggm.estimators.static import SparseGGM as SparseGGM
     from sparseggm.estimators.storage import load as load
+    from sparseggm.functions import solve as solve
+    from sparseggm.functions import solve_path as solve_path
     from sparseggm.io import read_table as read_table
     from sparseggm.io import write_graphml as write_graphml
     from sparseggm.report import write_report as write_report
-    from sparseggm.functions import solve as solve
-    from sparseggm.functions import solve_path as solve_path
     from sparseggm.solvers.general import maxdet as maxdet
     from sparseggm.studies import study as study
     from sparseggm.studies import summarize_study as summarize_study

@@ -68,9 +68,7 @@ def solve(
         raise ValueError("Give alpha or budget, not both.")
     problem = _pose(S, structure, weights, penalty, non_negative, constraints)
     if budget is None:
-        solution = solve_problem(
-            problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol
-        )
+        solution = solve_problem(problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol)
     else:
         solution = solve_within_budget(problem, check_number(budget, "budget"), solver, tol)
     warn_if_uncertified(solution, tol)

@@ -116,8 +116,7 @@ def _edges(true_precision: Any, estimated_precision: Any) -> tuple[Array, Array,
     pair = _pair(true_precision, estimated_precision, keep_sparse=True)
     side = pair[0].shape[0]
     true, estimated = (
-        (rows.astype(np.int64) * side + columns)[rows < columns]
-        for rows, columns in (m.nonzero() for m in pair)
+        (rows.astype(np.int64) * side + columns)[rows < columns] for rows, columns in (m.nonzero() for m in pair)
     )
     return true, estimated, side
 

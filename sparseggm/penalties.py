@@ -60,16 +60,9 @@ class Fused(Penalty):
         else:
             earlier, later = np.arange(band.n_times - 1), np.arange(1, band.n_times)
         pairs, places = np.nonzero(later[:, None] + lags < band.n_times)
-        cells = (
-            np.column_stack([earlier[pairs], later[pairs]]) * band.n_variables * band.width
-            + offsets[places, None]
-        )
+        cells = np.column_stack([earlier[pairs], later[pairs]]) * band.n_variables * band.width + offsets[places, None]
         if self.change == "edges":
-            signs, groups, weights = (
-                np.ones(len(cells)),
-                np.arange(len(cells)),
-                n_entries[places] / gaps[pairs],
-            )
+            signs, groups, weights = (np.ones(len(cells)), np.arange(len(cells)), n_entries[places] / gaps[pairs])
         else:
             signs, groups, weights = np.sqrt(n_entries[places]), pairs, 1 / gaps
         return Norms(_rows(band, cells, signs[:, None] * [-1, 1]), groups, weights, strength)
@@ -110,9 +103,7 @@ class LowRank(Penalty):
 def _places(band: Band, diagonal: bool) -> tuple[Array, Array, Array]:
     """The distinct cells of one strip: their offsets, their lags, and how many entries of Θ each is."""
     if band.n_times < 2 or band.n_variables + band.order + diagonal < 2:
-        raise ValueError(
-            "A fused or group penalty needs edges at two or more times, or in two or more groups."
-        )
+        raise ValueError("A fused or group penalty needs edges at two or more times, or in two or more groups.")
     rows, columns = np.nonzero(np.triu(np.ones(band.shape[1:]), 0 if diagonal else 1))
     return rows * band.width + columns, columns // band.n_variables, 1.0 + (rows != columns)
 

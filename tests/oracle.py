@@ -6,9 +6,7 @@ import numpy as np
 
 def random_data(seed, n, p):
     rng = np.random.default_rng(seed)
-    return rng.standard_normal((n, p)) @ (
-        np.eye(p) + rng.standard_normal((p, p)) * (rng.random((p, p)) < 2.5 / p) / 2
-    )
+    return rng.standard_normal((n, p)) @ (np.eye(p) + rng.standard_normal((p, p)) * (rng.random((p, p)) < 2.5 / p) / 2)
 
 
 def random_covariance(seed, n, p):
@@ -55,9 +53,7 @@ def chain_labels(p, n_times, effects):
         effect = effects[u - t][int(i != j)] if u - t < len(effects) else "zero"
         if effect != "zero":
             key = {"constant": (), "stationary": (i, j), "by_time": (t,), "free": (t, i, j)}[effect]
-            labels[row, column] = labels[column, row] = numbers.setdefault(
-                (u - t, i == j, key), len(numbers) + 1
-            )
+            labels[row, column] = labels[column, row] = numbers.setdefault((u - t, i == j, key), len(numbers) + 1)
     return labels
 
 

@@ -50,17 +50,14 @@ def test_fit_prints_the_librarys_edges(panel, flags, options):
 
 
 def test_the_whole_model_from_files_and_standard_input(panel, tmp_path):
-    for name, text in {
-        "zeros": "a,b\n",
-        "edges": "source,target,lag\nc,c,1\n",
-        "ties": "a,c,1\nb,c,1\n",
-    }.items():
+    for name, text in {"zeros": "a,b\n", "edges": "source,target,lag\nc,c,1\n", "ties": "a,c,1\nb,c,1\n"}.items():
         (tmp_path / name).write_text(text)
-    command = f"fit - {ROLES} --drop d --alpha 0.05 --lag stationary --lag constant,zero --zeros zeros --edges edges --ties ties --solver conic"
-    structure = KnownZeros([("a", "b")]) & KnownEdges([("c", "c", 1)]) & Tied([[("a", "c"), ("b", "c")]])
-    wanted = expected(
-        panel.drop(columns="d"), alpha=0.05, lags=[Lag(), Lag("constant", "zero")], structure=structure
+    command = (
+        f"fit - {ROLES} --drop d --alpha 0.05 --lag stationary --lag constant,zero --zeros zeros --edges edges "
+        "--ties ties --solver conic"
     )
+    structure = KnownZeros([("a", "b")]) & KnownEdges([("c", "c", 1)]) & Tied([[("a", "c"), ("b", "c")]])
+    wanted = expected(panel.drop(columns="d"), alpha=0.05, lags=[Lag(), Lag("constant", "zero")], structure=structure)
     pd.testing.assert_frame_equal(
         printed(command, input=panel.to_csv(sep=";", decimal=",")), wanted, check_dtype=False, atol=1e-3
     )
@@ -91,7 +88,8 @@ def test_out_writes_everything_or_nothing(tmp_path, monkeypatch):
 
 def test_groups_and_their_differences():
     run(
-        "fit panel.csv --group batch --drop time,replicate --alpha 0.05 --strength 0.01 --out results --graphml results/g.graphml"
+        "fit panel.csv --group batch --drop time,replicate --alpha 0.05 --strength 0.01 --out results "
+        "--graphml results/g.graphml"
     )
     assert set(pd.read_csv("results/changes.csv")["to_group"]) == {"late"}
 
@@ -120,11 +118,11 @@ def test_bad_input_is_one_line(command, message):
 
 
 def test_an_uncertified_fit_has_its_own_exit_status(monkeypatch):
-    monkeypatch.setattr("sparseggm.solvers.newton.MAX_STEPS", 1)
+    monkeypatch.setattr("sparseggm.solvers.coordinate.MAX_SWEEPS", 1)
     with pytest.warns(UserWarning, match="not certified"):
         assert (
             "NOT CERTIFIED"
-            in run("fit panel.csv --columns a,b,c,d --alpha 0.01 --solver newton", status=3).stderr
+            in run(f"fit panel.csv {ROLES} --lag free --lag free --alpha 0.05 --solver coordinate", status=3).stderr
         )
 
 
@@ -136,9 +134,7 @@ def test_demo():
     assert set(printed("demo").iloc[0][["source", "target"]]) == {"gdp", "investment"}
 
 
-@pytest.mark.parametrize(
-    ("flags", "roles"), [("--r 0.6", ""), ("--times 5", "--time time --replicate replicate")]
-)
+@pytest.mark.parametrize(("flags", "roles"), [("--r 0.6", ""), ("--times 5", "--time time --replicate replicate")])
 def test_simulate_then_fit(flags, roles):
     run(f"simulate -p 8 -n 3000 {flags} --out sim")
     found, true = (
@@ -149,7 +145,10 @@ def test_simulate_then_fit(flags, roles):
 
 
 def test_a_study_from_toml(tmp_path):
-    text = 'sample_sizes = [40]\nrepeats = 2\n[truths.t]\nvariables = 6\n[estimators.ours]\n[estimators.peer]\nclass = "OAS"\n'
+    text = (
+        "sample_sizes = [40]\nrepeats = 2\n[truths.t]\nvariables = "
+        '6\n[estimators.ours]\n[estimators.peer]\nclass = "OAS"\n'
+    )
     (tmp_path / "study.toml").write_text(text)
     run("study study.toml --out results --jobs 1")
     assert pd.read_csv("results/results.csv")["kl"].gt(0).tolist() == 4 * [True]
@@ -158,17 +157,16 @@ def test_a_study_from_toml(tmp_path):
 
 
 def test_importing_and_help_load_nothing_heavy():
-    code = "import sys; from sparseggm.cli import main; main(['fit', '--help'], standalone_mode=False); print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    code = (
+        "import sys; from sparseggm.cli import main; main(['fit', '--help'], standalone_mode=False); "
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"cvxpy", "numba", "matplotlib", "pandas"} & set(loaded)
 
 
 def test_only_the_first_run_says_that_it_compiles(tmp_path):
     command = [sys.executable, "-c", "import sparseggm; sparseggm.solve([[1, 0.5], [0.5, 1]])"]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    runs = [
-        subprocess.run(command, env=environment, capture_output=True, text=True, check=True) for _ in range(2)
-    ]
+    runs = [subprocess.run(command, env=environment, capture_output=True, text=True, check=True) for _ in range(2)]
     assert [each.stderr.count("compiling") for each in runs] == [1, 0]

@@ -26,10 +26,7 @@ def test_scikit_learn_contract(estimator, check):
 
 
 def test_unstandardised_it_is_scikit_learns_estimator():
-    ours, theirs = (
-        sg.SparseGGM(0.1, standardize=False).fit(X),
-        GraphicalLasso(0.1, tol=1e-9, enet_tol=1e-11).fit(X),
-    )
+    ours, theirs = (sg.SparseGGM(0.1, standardize=False).fit(X), GraphicalLasso(0.1, tol=1e-9, enet_tol=1e-11).fit(X))
     assert np.allclose(ours.precision_, theirs.precision_, atol=1e-5)
     assert np.allclose(ours.location_, theirs.location_)
     assert ours.score(X[:9]) == pytest.approx(theirs.score(X[:9]), abs=1e-5)
@@ -63,9 +60,7 @@ def test_edges_graph_and_samples_describe_the_matrix():
     edges, graph = model.edges(), model.to_networkx()
     assert edges["partial_correlation"].abs().is_monotonic_decreasing
     assert np.allclose(nx.to_numpy_array(graph, weight="precision"), model.precision_ * (1 - np.eye(6)))
-    assert np.allclose(
-        nx.to_numpy_array(graph, weight="partial_correlation") + np.eye(6), model.partial_correlation_
-    )
+    assert np.allclose(nx.to_numpy_array(graph, weight="partial_correlation") + np.eye(6), model.partial_correlation_)
     assert model.df_ == 6 + len(edges)
     draws = model.sample(40_000, random_state=0)
     assert np.allclose(draws.cov(), model.covariance_, atol=0.08)
@@ -77,9 +72,7 @@ def test_a_tidy_table_is_centred_within_time_and_batch_and_scaled_by_variable(pa
     centred = (values - values.groupby([panel["batch"], panel["time"]]).transform("mean")).to_numpy()
     scale = np.tile(centred.std(axis=0), 6)
     rows = centred.reshape(30, -1) / scale
-    shifted = panel.assign(a=panel["a"] + panel["time"] * (panel["batch"] == "late")).sample(
-        frac=1, random_state=0
-    )
+    shifted = panel.assign(a=panel["a"] + panel["time"] * (panel["batch"] == "late")).sample(frac=1, random_state=0)
     model = sg.DynamicGGM(0.1, **ROLES).fit(shifted)
     assert np.allclose(
         model.precision_ * np.outer(scale, scale), sg.solve(rows.T @ rows / 30, 0.1, Dynamic(4, 6)).precision
@@ -106,9 +99,7 @@ def test_two_replicates_do_not_halve_the_variances():
 def test_a_constant_effect_is_exact_across_units():
     lags = [Lag("constant", "constant"), Lag("by_time", "zero")]
     model = sg.DynamicGGM(0.0, lags=lags).fit(X.reshape(20, 6, 3) * [1, 2, 3])
-    assert oracle.obeys(
-        model.precision_, oracle.chain_labels(3, 6, [("constant", "constant"), ("by_time", "zero")])
-    )
+    assert oracle.obeys(model.precision_, oracle.chain_labels(3, 6, [("constant", "constant"), ("by_time", "zero")]))
 
 
 def test_dynamic_score_is_the_log_density():
@@ -137,9 +128,7 @@ def test_dynamic_score_is_the_log_density():
     ],
 )
 def test_times_sort_by_value(panel, labels):
-    renamed = panel.assign(
-        time=panel["time"].map(dict(zip(panel["time"].unique(), labels, strict=False)))
-    ).iloc[::-1]
+    renamed = panel.assign(time=panel["time"].map(dict(zip(panel["time"].unique(), labels, strict=False)))).iloc[::-1]
     assert np.allclose(
         sg.DynamicGGM(0.1, **ROLES).fit(renamed).precision_, sg.DynamicGGM(0.1, **ROLES).fit(panel).precision_
     )
@@ -166,35 +155,21 @@ def test_both_work_with_scikit_learns_tools(panel):
     [
         (lambda t: t.assign(b=0.1), {}, "'b' is constant"),
         (lambda t: t.assign(b=t["time"] * 0.1), {}, "'b' is constant once it is centred"),
-        (
-            lambda t: t.assign(b=t["b"] * (t["time"] != 4)),
-            {"lags": [Lag("free", "free")]},
-            "'b' is constant at time 4",
-        ),
+        (lambda t: t.assign(b=t["b"] * (t["time"] != 4)), {"lags": [Lag("free", "free")]}, "'b' is constant at time 4"),
         (lambda t: t.assign(b=np.nan), {}, "'b' is never observed"),
         (lambda t: t.assign(b="high"), {}, "'b' is not numeric: row 0 holds 'high'"),
         (lambda t: t.assign(c=t["c"].mask(t.index == 7, np.inf)), {}, "'c' has an infinite value .* row 7"),
-        (
-            lambda t: t.assign(c=t["c"].mask(t.index == 7)),
-            {"missing": "error"},
-            "'c' has a missing value .* time 2",
-        ),
+        (lambda t: t.assign(c=t["c"].mask(t.index == 7)), {"missing": "error"}, "'c' has a missing value .* time 2"),
         (lambda t: t.drop(index=7), {"missing": "error"}, "replicate 1 at time 2"),
         (lambda t: pd.concat([t, t.iloc[[7]]]), {}, "repeats batch early, replicate 1, time 2"),
         (lambda t: t.drop(columns="batch"), {"batch": None}, "Name the batch column"),
         (lambda t: t.assign(replicate=t["replicate"].mask(t.index == 7, 77)), {}, "Row 7 .* mistyped"),
         (lambda t: t.assign(time=t["time"].mask(t.index == 7, 22)), {}, "Row 7 .* mistyped"),
-        (
-            lambda t: t.assign(time=t["time"].map(lambda h: "before" if h < 3 else "after")),
-            {},
-            "no clear order",
-        ),
+        (lambda t: t.assign(time=t["time"].map(lambda h: "before" if h < 3 else "after")), {}, "no clear order"),
         (
             lambda t: t.assign(
                 time=t["time"].map(
-                    dict(
-                        zip([0, 2, 4, 10, 24, 48], [f"0{k}/0{7 - k}/2020" for k in range(1, 7)], strict=True)
-                    )
+                    dict(zip([0, 2, 4, 10, 24, 48], [f"0{k}/0{7 - k}/2020" for k in range(1, 7)], strict=True))
                 )
             ),
             {},

@@ -31,16 +31,12 @@ def test_matrix_losses_of_a_doubled_identity():
 def test_edge_recovery_matches_scikit_learn():
     true, found = (precision[np.triu_indices(8, 1)] != 0 for precision in (TRUE, ESTIMATE))
     scores = metrics.edge_recovery(TRUE, sparse.csr_array(ESTIMATE))
-    assert (scores["f1"], scores["mcc"]) == pytest.approx(
-        (f1_score(true, found), matthews_corrcoef(true, found))
-    )
+    assert (scores["f1"], scores["mcc"]) == pytest.approx((f1_score(true, found), matthews_corrcoef(true, found)))
     assert metrics.edge_recovery(np.eye(3), np.eye(3))["f1"] == 1
 
 
 def test_recovery_by_lag_and_along_a_path():
-    by_lag = metrics.edge_recovery_by_lag(
-        np.eye(6) + np.eye(6, k=2), np.eye(6) + np.eye(6, k=2) + np.eye(6, k=4), 2
-    )
+    by_lag = metrics.edge_recovery_by_lag(np.eye(6) + np.eye(6, k=2), np.eye(6) + np.eye(6, k=2) + np.eye(6, k=4), 2)
     assert by_lag[["true_positives", "false_positives"]].to_numpy().tolist() == [[0, 0], [4, 0], [0, 2]]
     assert by_lag["false_positive_rate"][2] == 0.5
     assert metrics.recovery_curve(TRUE, sg.solve_path(S, [9, 0.3, 0.0]))["recall"].tolist() == [0, 1, 1]

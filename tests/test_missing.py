@@ -33,9 +33,7 @@ def test_em_reaches_the_closed_form_when_one_variable_has_gaps():
     model = sg.SparseGGM(0.0, tol=1e-10).fit(data)
     assert model.location_[1] == pytest.approx(intercept + slope * data[:, 0].mean(), abs=1e-4)
     assert model.covariance_[0, 1] == pytest.approx(slope * data[:, 0].var(), abs=1e-4)
-    assert model.covariance_[1, 1] == pytest.approx(
-        np.var(y - slope * x) + slope**2 * data[:, 0].var(), abs=1e-4
-    )
+    assert model.covariance_[1, 1] == pytest.approx(np.var(y - slope * x) + slope**2 * data[:, 0].var(), abs=1e-4)
 
 
 @pytest.mark.parametrize(("kind", "shape"), [(sg.SparseGGM, (80, 8)), (sg.DynamicGGM, (80, 4, 2))])
@@ -55,8 +53,7 @@ def test_criteria_scores_and_imputation_use_the_observed_values(kind, shape):
         assert np.array_equal(full[~gap], row[~gap])
         assert np.allclose(full[gap], mean[gap] + (row - mean)[~gap] @ slopes)
         assert np.allclose(
-            error[gap] ** 2,
-            (covariance[np.ix_(gap, gap)] - covariance[np.ix_(gap, ~gap)] @ slopes).diagonal(),
+            error[gap] ** 2, (covariance[np.ix_(gap, gap)] - covariance[np.ix_(gap, ~gap)] @ slopes).diagonal()
         )
 
 

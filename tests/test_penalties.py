@@ -60,9 +60,7 @@ def test_fused_and_group_penalties_match_their_definitions(penalty, definition, 
 def test_hidden_variables_match_their_definition(solver):
     solution = sg.solve(S, 0.1, KnownZeros([(0, 1)]), penalty=LowRank(0.2), solver=solver)
     P, L = cp.Variable((12, 12), symmetric=True), cp.Variable((12, 12), PSD=True)
-    cost = (
-        cp.trace(S @ (P - L)) - cp.log_det(P - L) + 0.2 * cp.sum(cp.abs(cp.upper_tri(P))) + 0.2 * cp.trace(L)
-    )
+    cost = cp.trace(S @ (P - L)) - cp.log_det(P - L) + 0.2 * cp.sum(cp.abs(cp.upper_tri(P))) + 0.2 * cp.trace(L)
     best = cp.Problem(cp.Minimize(cost), [P[0, 1] == 0]).solve("CLARABEL")
     assert -1e-6 <= solution.objective - best <= solution.gap + 1e-6
     assert np.allclose(solution.precision, P.value - L.value, atol=5e-3)
@@ -76,8 +74,7 @@ def test_hidden_variables_match_their_definition(solver):
 @pytest.mark.parametrize("options", [{"alpha": 0.1}, {"budget": 2.0}, {"alpha": 0.05, "non_negative": True}])
 def test_second_penalties_compose(structure, penalty, options):
     native, conic = (
-        sg.solve(S, structure=structure, penalty=penalty, solver=solver, **options)
-        for solver in ("auto", "conic")
+        sg.solve(S, structure=structure, penalty=penalty, solver=solver, **options) for solver in ("auto", "conic")
     )
     assert native.objective == pytest.approx(conic.objective, abs=2e-5)
 
@@ -90,17 +87,10 @@ def test_strong_fusion_is_the_stationary_model_exactly():
 
 def test_fusion_is_weaker_across_a_longer_gap():
     rows = oracle.random_data(0, 20, 12)
-    table = pd.DataFrame(rows.reshape(80, 3)).assign(
-        replicate=np.repeat(range(20), 4), time=np.tile([0, 1, 2, 6], 20)
-    )
-    model = sg.DynamicGGM(
-        0.05, penalty=Fused(0.2), time="time", replicate="replicate", standardize=False
-    ).fit(table)
+    table = pd.DataFrame(rows.reshape(80, 3)).assign(replicate=np.repeat(range(20), 4), time=np.tile([0, 1, 2, 6], 20))
+    model = sg.DynamicGGM(0.05, penalty=Fused(0.2), time="time", replicate="replicate", standardize=False).fit(table)
     best = oracle.optimum(
-        S,
-        0.05,
-        LABELS,
-        extra=lambda P: sum(0.2 / gap * cp.sum(cp.abs(steps(P, t))) for t, gap in enumerate([1, 1, 4])),
+        S, 0.05, LABELS, extra=lambda P: sum(0.2 / gap * cp.sum(cp.abs(steps(P, t))) for t, gap in enumerate([1, 1, 4]))
     )
     assert model.network_.solution.objective == pytest.approx(best, abs=2e-5)
 
@@ -115,13 +105,8 @@ def test_a_fused_search_finds_what_changed_when():
         random_state=0,
     )
     data = truth.draw(80, random_state=0)
-    fused, free = (
-        sg.DynamicGGM(penalty=Fused()).fit(data),
-        sg.DynamicGGM(lags=2 * [Lag("free", "free")]).fit(data),
-    )
-    assert kl_divergence(truth.precision, fused.precision_) < 0.7 * kl_divergence(
-        truth.precision, free.precision_
-    )
+    fused, free = (sg.DynamicGGM(penalty=Fused()).fit(data), sg.DynamicGGM(lags=2 * [Lag("free", "free")]).fit(data))
+    assert kl_divergence(truth.precision, fused.precision_) < 0.7 * kl_divergence(truth.precision, free.precision_)
     assert fused.changes().iloc[0][["source", "target", "from_time", "to_time", "change"]].tolist() == [
         2,
         3,
@@ -151,9 +136,7 @@ def test_groups_count_by_their_sizes(cases_and_controls, solver):
     table = cases_and_controls[1]
     model = sg.JointGGM(0.05, penalty=Fused(0.03), standardize=False, solver=solver).fit(table)
     blocks, cost, log_density = [cp.Variable((8, 8), symmetric=True) for _ in range(2)], 0, 0
-    for P, fitted, (_, rows) in zip(
-        blocks, model.precisions_, table.set_index("group").groupby("group"), strict=True
-    ):
+    for P, fitted, (_, rows) in zip(blocks, model.precisions_, table.set_index("group").groupby("group"), strict=True):
         cost += len(rows) / 145 * (cp.trace(rows.cov(ddof=0).to_numpy() @ P) - cp.log_det(P)) + 0.1 * cp.sum(
             cp.abs(cp.upper_tri(P))
         )
@@ -164,16 +147,13 @@ def test_groups_count_by_their_sizes(cases_and_controls, solver):
 
 
 @pytest.mark.parametrize(
-    ("penalty", "criterion"),
-    [(Fused(), "ebic"), (Fused(), "bic"), (Fused([0.02, 0.1]), "cv"), (Fused(0.05), "icomp")],
+    ("penalty", "criterion"), [(Fused(), "ebic"), (Fused(), "bic"), (Fused([0.02, 0.1]), "cv"), (Fused(0.05), "icomp")]
 )
 def test_joint_fits_beat_separate_ones_and_find_the_difference(cases_and_controls, penalty, criterion):
     precisions, table = cases_and_controls
     model = sg.JointGGM(penalty=penalty, criterion=criterion).fit(table)
     separate = [sg.SparseGGM().fit(rows).precision_ for _, rows in table.set_index("group").groupby("group")]
-    assert sum(map(kl_divergence, precisions, model.precisions_)) < sum(
-        map(kl_divergence, precisions, separate)
-    )
+    assert sum(map(kl_divergence, precisions, model.precisions_)) < sum(map(kl_divergence, precisions, separate))
     assert model.differences().iloc[0][["source", "target", "from_group"]].tolist() == [0, 7, "case"]
 
 
@@ -183,9 +163,7 @@ def test_a_group_penalty_finds_shared_edges_that_separate_fits_miss():
     precisions = np.eye(12) + halves + halves.mT
     parts = [pd.DataFrame(rng.multivariate_normal(np.zeros(12), np.linalg.inv(P), 50)) for P in precisions]
     joint = (
-        sg.JointGGM(penalty=Group())
-        .fit(pd.concat(part.assign(group=k) for k, part in enumerate(parts)))
-        .precisions_
+        sg.JointGGM(penalty=Group()).fit(pd.concat(part.assign(group=k) for k, part in enumerate(parts))).precisions_
     )
     separate = [sg.SparseGGM().fit(part).precision_ for part in parts]
     f1 = [
@@ -199,9 +177,7 @@ def test_a_hidden_cause_is_told_apart_from_the_network():
     sparse_part = np.eye(20) + 0.3 * nx.to_numpy_array(nx.path_graph(20))
     rng = np.random.default_rng(0)
     data = rng.multivariate_normal(
-        np.zeros(20),
-        np.linalg.inv(sparse_part - 0.7 / 20 * np.outer(*2 * [np.sign(rng.standard_normal(20))])),
-        2000,
+        np.zeros(20), np.linalg.inv(sparse_part - 0.7 / 20 * np.outer(*2 * [np.sign(rng.standard_normal(20))])), 2000
     )
     hidden, plain = sg.SparseGGM(penalty=LowRank()).fit(data), sg.SparseGGM().fit(data)
     assert edge_recovery(sparse_part, hidden.sparse_precision_)["f1"] > max(

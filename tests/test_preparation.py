@@ -37,9 +37,7 @@ def test_kendalls_tau_with_ties_and_gaps_matches_scipy():
 def test_samples_and_imputations_return_to_the_datas_own_margins():
     skewed = np.exp(X)
     model = sg.SparseGGM(0.05, margins="nonparanormal").fit(skewed)
-    assert np.allclose(
-        np.median(model.sample(5000, random_state=0), axis=0), np.median(skewed, axis=0), rtol=0.15
-    )
+    assert np.allclose(np.median(model.sample(5000, random_state=0), axis=0), np.median(skewed, axis=0), rtol=0.15)
     assert model.impute(np.where(np.eye(10), np.nan, skewed[:10]))[0].min() > 0
 
 

@@ -53,12 +53,8 @@ def test_the_other_plots_show_their_numbers(model):
     assert np.array_equal(colours[0, 3], colours[2, 5])
     assert (colours[0, 4] == 1).all()
     assert drawn(plot.structure, model).images
-    assert (
-        len(drawn(plot.path, sg.solve_path(model.covariance_[:4, :4]), names=list(NAMES.values())).lines) >= 3
-    )
-    results = pd.DataFrame(
-        {"truth": "t", "n": [10, 10, 20, 20], "estimator": "_$e", "kl": [1.0, 3.0, 0.5, 0.7]}
-    )
+    assert len(drawn(plot.path, sg.solve_path(model.covariance_[:4, :4]), names=list(NAMES.values())).lines) >= 3
+    results = pd.DataFrame({"truth": "t", "n": [10, 10, 20, 20], "estimator": "_$e", "kl": [1.0, 3.0, 0.5, 0.7]})
     assert np.allclose(drawn(plot.study, results).lines[0].get_ydata().astype(float), [2.0, 0.6])
 
 
@@ -76,9 +72,7 @@ def test_the_report_works_offline_in_a_browser(model, tmp_path):
     with sync_playwright() as playwright:
         page, events = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True), []
         page.on("pageerror", lambda error: events.append(error))
-        page.on(
-            "request", lambda request: events.append(request.url) if request.url.startswith("http") else None
-        )
+        page.on("request", lambda request: events.append(request.url) if request.url.startswith("http") else None)
         page.goto((tmp_path / "report.html").as_uri())
         assert page.title() == "Chain"
         assert set(page.locator(".node").all_text_contents()) == set(NAMES.values())
@@ -111,8 +105,7 @@ def test_a_notebook_shows_the_summary_with_names_as_text(model):
 
 def test_no_name_becomes_a_formula_and_every_name_comes_back(model, tmp_path):
     assert (
-        to_csv(pd.DataFrame({"@x": ["=1", " +1", "-a", "a-b"], "y": -1}))
-        == "'@x,y\n'=1,-1\n' +1,-1\n'-a,-1\na-b,-1\n"
+        to_csv(pd.DataFrame({"@x": ["=1", " +1", "-a", "a-b"], "y": -1})) == "'@x,y\n'=1,-1\n' +1,-1\n'-a,-1\na-b,-1\n"
     )
     write_csv(model.edges(), tmp_path / "edges.csv")
     pairs = read_pairs(tmp_path / "edges.csv", list(NAMES.values()))

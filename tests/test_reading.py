@@ -9,9 +9,7 @@ import pytest
 import sparseggm as sg
 from sparseggm.io import read_pairs, read_ties, source
 
-TABLE = pd.DataFrame(
-    {"Größe": [1.5, -0.25, 1234.5, 4.0], "µg €": [2.0, np.nan, 0.125, 7.0], "n": [3, 1, 4, 1]}
-)
+TABLE = pd.DataFrame({"Größe": [1.5, -0.25, 1234.5, 4.0], "µg €": [2.0, np.nan, 0.125, 7.0], "n": [3, 1, 4, 1]})
 CLEAN = TABLE.to_csv(index=False)
 
 
@@ -44,9 +42,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
     "row numbers from pandas": TABLE.to_csv(),
     "row numbers saved twice": pd.read_csv(io.StringIO(TABLE.to_csv())).to_csv(),
-    "row names from R": TABLE.set_axis(range(1, 5)).to_csv(
-        index_label=False, sep=" ", quoting=2, na_rep="NA"
-    ),
+    "row names from R": TABLE.set_axis(range(1, 5)).to_csv(index_label=False, sep=" ", quoting=2, na_rep="NA"),
     "row numbers that R read back": TABLE.set_axis(range(1, 5)).to_csv(index_label="X"),
     **{
         f"missing as {word}": TABLE.to_csv(index=False, na_rep=word)
@@ -123,10 +119,7 @@ def test_variables_in_rows_with_a_sample_sheet():
 
 
 def test_pairs_and_ties():
-    assert read_pairs(io.StringIO("Source;Target;lag\nA;b;\nb;a;1\n"), ["a", "b"]) == [
-        ("a", "b"),
-        ("b", "a", 1),
-    ]
+    assert read_pairs(io.StringIO("Source;Target;lag\nA;b;\nb;a;1\n"), ["a", "b"]) == [("a", "b"), ("b", "a", 1)]
     assert read_ties(io.StringIO("a,b,g\nb,c,g\n"), list("abc")) == [[("a", "b"), ("b", "c")]]
     with pytest.raises(ValueError, match=r"Line 2.*'z'"):
         read_pairs(io.StringIO("a,b\na,z\n"), ["a", "b"])

@@ -43,9 +43,7 @@ def test_one_alpha_that_fails_does_not_lose_the_others():
 
 
 @pytest.mark.parametrize("criterion", ["aic", "bic", "ebic", "icomp"])
-@pytest.mark.parametrize(
-    "labels", [LABELS, oracle.chain_labels(7, 1, [("free", "free")])], ids=["tied", "plain"]
-)
+@pytest.mark.parametrize("labels", [LABELS, oracle.chain_labels(7, 1, [("free", "free")])], ids=["tied", "plain"])
 def test_closed_form_criteria_match_their_definitions(criterion, labels):
     data = X / X.std(axis=0)
     model = sg.SparseGGM([0.05], criterion=criterion, structure=Labels(labels)).fit(data)
@@ -85,12 +83,8 @@ def test_cross_validation_learns_centring_and_scaling_inside_each_fold():
     losses = []
     for training, held_out in KFold(5).split(X):
         fit = sg.SparseGGM(0.1).fit(X[training])
-        losses.append(
-            -multivariate_normal(X[training].mean(axis=0), fit.covariance_).logpdf(X[held_out]).mean()
-        )
-    assert sg.SparseGGM([0.1], criterion="cv").fit(X).path_["cv"][0] == pytest.approx(
-        np.mean(losses), abs=1e-4
-    )
+        losses.append(-multivariate_normal(X[training].mean(axis=0), fit.covariance_).logpdf(X[held_out]).mean())
+    assert sg.SparseGGM([0.1], criterion="cv").fit(X).path_["cv"][0] == pytest.approx(np.mean(losses), abs=1e-4)
 
 
 def test_cross_validation_takes_groups_and_splitters(panel):
@@ -114,16 +108,12 @@ def test_klcv_follows_real_leave_one_out(structure):
     )
     approximate = sg.SparseGGM(criterion="klcv", **options).fit(data).path_["klcv"]
     real = sg.SparseGGM(criterion="cv", cv=LeaveOneOut(), **options).fit(data).path_["cv"]
-    in_sample = [
-        -sg.SparseGGM(**options | {"alpha": alpha}).fit(data).score(data) for alpha in options["alpha"]
-    ]
+    in_sample = [-sg.SparseGGM(**options | {"alpha": alpha}).fit(data).score(data) for alpha in options["alpha"]]
     assert np.allclose(approximate - in_sample, real - in_sample, rtol=0.15)
 
 
 def test_stars_takes_the_last_stable_alpha():
-    model = sg.SparseGGM(criterion="stars", adaptive=False, random_state=0).fit(
-        oracle.random_data(0, 200, 20)
-    )
+    model = sg.SparseGGM(criterion="stars", adaptive=False, random_state=0).fit(oracle.random_data(0, 200, 20))
     instability = model.path_.set_index("alpha")["stars"]
     assert instability[model.alpha_] <= 0.05 < instability.iloc[-1]
     assert instability.index[-2] == model.alpha_
@@ -135,9 +125,7 @@ def test_every_criterion_keeps_the_structure_and_finds_the_edges(criterion, adap
     truth = dynamic_truth(Dynamic(10, 4), nx.path_graph(10), nx.empty_graph(10), 0.9, random_state=0)
     structure = KnownZeros([(2, 7)]) & KnownEdges([(0, 9)]) & Tied([[(0, 10), (1, 11)]])
     data = truth.draw(80, random_state=0)
-    model = sg.DynamicGGM(criterion=criterion, adaptive=adaptive, structure=structure, random_state=0).fit(
-        data
-    )
+    model = sg.DynamicGGM(criterion=criterion, adaptive=adaptive, structure=structure, random_state=0).fit(data)
     P = model.precision_
     assert P[2, 7] == P[12, 17] == 0 != P[0, 9]
     assert P[0, 10] == P[1, 11] == P[21, 31]
@@ -170,30 +158,22 @@ def test_results_do_not_depend_on_the_workers(criterion):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_stopping_early_makes_the_choice_of_the_whole_grid(seed):
-    data = oracle.random_data(seed, 150, 25) + seed % 3 * np.random.default_rng(seed).standard_normal(
-        (150, 1)
-    )
+    data = oracle.random_data(seed, 150, 25) + seed % 3 * np.random.default_rng(seed).standard_normal((150, 1))
     data += (seed > 1) * np.random.default_rng(9).standard_normal(data.shape)
     early = sg.SparseGGM(criterion="bic", adaptive=False).fit(data)
     whole = sg.SparseGGM(early.path_["alpha"][0] * 0.85 ** np.arange(57), criterion="bic").fit(data)
-    assert (
-        len(early.path_) < 30 or seed <= 1
-    )  # Without the noise the data are ill-conditioned, and best dense.
+    assert len(early.path_) < 30 or seed <= 1  # Without the noise the data are ill-conditioned, and best dense.
     assert early.alpha_ == pytest.approx(whole.alpha_)
 
 
 def test_the_grid_goes_on_while_the_criterion_falls():
-    model = sg.SparseGGM(criterion="aic", adaptive=False).fit(
-        oracle.random_data(0, 100_000, 4) @ (np.eye(4) + 0.3)
-    )
+    model = sg.SparseGGM(criterion="aic", adaptive=False).fit(oracle.random_data(0, 100_000, 4) @ (np.eye(4) + 0.3))
     assert model.alpha_ < 0.003 * model.path_["alpha"][0]
 
 
 def test_the_default_is_maximum_likelihood_on_the_edges_of_its_weights():
     model = sg.SparseGGM().fit(X)
-    assert np.array_equal(
-        sg.solve(S, model.alpha_, weights=model.weights_).precision != 0, model.precision_ != 0
-    )
+    assert np.array_equal(sg.solve(S, model.alpha_, weights=model.weights_).precision != 0, model.precision_ != 0)
     assert np.allclose(
         model.precision_, sg.SparseGGM(0.0, structure=Support(model.precision_)).fit(X).precision_, atol=1e-3
     )
@@ -203,8 +183,7 @@ def test_the_default_beats_a_plain_lasso_on_both_counts():
     truth = ground_truth(named_graph("watts_strogatz", 40, 4, 0), r=0.5, random_state=0)
     data = truth.sample(400, random_state=0)
     default, plain = (
-        sg.SparseGGM(**options).fit(data).precision_
-        for options in ({}, {"criterion": "cv", "adaptive": False})
+        sg.SparseGGM(**options).fit(data).precision_ for options in ({}, {"criterion": "cv", "adaptive": False})
     )
     assert kl_divergence(truth.precision, default) < kl_divergence(truth.precision, plain)
     assert edge_recovery(truth.precision, default)["f1"] > edge_recovery(truth.precision, plain)["f1"]
@@ -212,10 +191,7 @@ def test_the_default_beats_a_plain_lasso_on_both_counts():
 
 @pytest.mark.parametrize(("n", "p"), [(4, 30), (10, 100), (50, 50), (500, 20)])
 def test_noise_gives_almost_no_edges(n, p):
-    counts = [
-        len(sg.SparseGGM().fit(np.random.default_rng(seed).standard_normal((n, p))).edges())
-        for seed in range(5)
-    ]
+    counts = [len(sg.SparseGGM().fit(np.random.default_rng(seed).standard_normal((n, p))).edges()) for seed in range(5)]
     assert np.mean(counts) <= 2
 
 
@@ -234,9 +210,7 @@ def test_the_summary_explains_empty_and_dense_graphs():
 
 
 def test_comparison_picks_the_true_structure():
-    data = dynamic_truth(Dynamic(4, 8, order=2), nx.path_graph(4), nx.empty_graph(4), random_state=0).draw(
-        100, 0
-    )
+    data = dynamic_truth(Dynamic(4, 8, order=2), nx.path_graph(4), nx.empty_graph(4), random_state=0).draw(100, 0)
     models = {
         "first": {"order": 1},
         "second": {"order": 2},

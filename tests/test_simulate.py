@@ -101,8 +101,7 @@ def test_the_iterations_reach_the_closed_form_on_a_chordal_graph(algorithm):
 
 def test_the_wishart_draw_has_the_mean_that_r_says():
     mean = np.mean(
-        [ground_truth(nx.complete_graph(5), r=0.6, random_state=seed).covariance for seed in range(600)],
-        axis=0,
+        [ground_truth(nx.complete_graph(5), r=0.6, random_state=seed).covariance for seed in range(600)], axis=0
     )
     assert np.allclose(mean, 0.6 + 0.4 * np.eye(5), atol=0.08)
 
@@ -121,8 +120,7 @@ def test_what_lies_off_the_graph_does_not_matter_but_what_lies_on_it_can_forbid_
 def test_names_matrices_and_the_correlation_scale():
     graph = nx.cycle_graph("wxyz")
     named, unnamed = (
-        ground_truth(form, random_state=0, standardize=True)
-        for form in (graph, sparse.csr_array(kept(graph)))
+        ground_truth(form, random_state=0, standardize=True) for form in (graph, sparse.csr_array(kept(graph)))
     )
     assert list(named.graph) == list("wxyz")
     assert np.array_equal(named.precision, unnamed.precision)
@@ -193,9 +191,7 @@ def test_a_long_series_is_drawn_from_the_band_alone():
 
 def test_the_analyses_of_a_small_truth():
     truth = ground_truth(nx.path_graph(4), r=0.3, random_state=0)
-    values, correlations = (
-        np.abs(matrix.diagonal(1)) for matrix in (truth.precision, truth.partial_correlation)
-    )
+    values, correlations = (np.abs(matrix.diagonal(1)) for matrix in (truth.precision, truth.partial_correlation))
     assert simulate.consistency_score(truth) == pytest.approx(correlations.min())
     assert simulate.edge_distances(truth)["precision_median"] == pytest.approx(np.median(values))
     assert simulate.edge_strength(truth) == pytest.approx(np.median(correlations))
@@ -203,7 +199,4 @@ def test_the_analyses_of_a_small_truth():
     assert simulate.strength_by_degree_sum(truth)["precision"].to_dict() == pytest.approx(
         {3: values[::2].mean(), 4: values[1]}
     )
-    assert simulate.recovery_by_degree_sum(truth, np.diag([1, 1, 0], k=1))["recovery"].to_dict() == {
-        3: 0.5,
-        4: 1.0,
-    }
+    assert simulate.recovery_by_degree_sum(truth, np.diag([1, 1, 0], k=1))["recovery"].to_dict() == {3: 0.5, 4: 1.0}

@@ -122,9 +122,7 @@ def test_a_fit_that_is_cut_short_warns_and_is_not_converged(monkeypatch):
 def test_the_budget_form(budget, tied, solver):
     S, labels = oracle.random_covariance(4, 30, 7), oracle.random_labels(4, 7) if tied else None
     solution = sg.solve(S, budget=budget, structure=Labels(labels) if tied else None, solver=solver)
-    best = oracle.optimum(
-        S, 0, labels, constraints=lambda P: [cp.sum(cp.abs(cp.multiply(P, 1 - np.eye(7)))) <= budget]
-    )
+    best = oracle.optimum(S, 0, labels, constraints=lambda P: [cp.sum(cp.abs(cp.multiply(P, 1 - np.eye(7)))) <= budget])
     assert oracle.norm(solution.precision) <= budget
     assert_optimal(solution, S, 0, best)
 
@@ -141,10 +139,7 @@ def test_the_budget_form(budget, tied, solver):
 )
 def test_extra_constraints_are_certified(constraints):
     S = oracle.random_covariance(5, 30, 5)
-    solution, best = (
-        sg.solve(S, 0.05, constraints=constraints),
-        oracle.optimum(S, 0.05, constraints=constraints),
-    )
+    solution, best = (sg.solve(S, 0.05, constraints=constraints), oracle.optimum(S, 0.05, constraints=constraints))
     assert best > sg.solve(S, 0.05).objective + 1e-3
     assert_optimal(solution, S, 0.05, best)
 
@@ -178,9 +173,7 @@ def hard_covariances():
 
 
 @pytest.mark.parametrize(
-    ("name", "S", "alpha"),
-    list(hard_covariances()),
-    ids=lambda value: value if isinstance(value, str) else "",
+    ("name", "S", "alpha"), list(hard_covariances()), ids=lambda value: value if isinstance(value, str) else ""
 )
 def test_hard_inputs(name, S, alpha):
     assert sg.solve(S, alpha).objective == pytest.approx(oracle.optimum(S.astype(float), alpha), abs=3e-5)
@@ -269,9 +262,7 @@ def test_a_problem_too_large_for_memory_is_refused_with_its_size():
 def test_maxdet_matches_a_closed_form_and_cvxpy():
     # Water-filling: the most of Σ log(noise + power), for non-negative powers that sum to 2.
     units = np.array([np.diag(row) for row in np.eye(3)])
-    filled = sg.maxdet(
-        np.zeros(3), [np.diag([0.5, 1.0, 4.0]), *units], [np.zeros((3, 3)), *units], ([[1, 1, 1]], [2])
-    )
+    filled = sg.maxdet(np.zeros(3), [np.diag([0.5, 1.0, 4.0]), *units], [np.zeros((3, 3)), *units], ([[1, 1, 1]], [2]))
     assert filled.converged
     assert np.allclose(filled.parameters, [1.25, 0.75, 0], atol=1e-4)
     assert -1e-7 <= filled.objective + np.log(1.75 * 1.75 * 4) <= filled.gap + 1e-9

@@ -19,20 +19,14 @@ PANEL = TABLE.assign(day=np.tile(pd.date_range("2020-01-01", periods=4), 15), un
 DATA = Path(__file__).parent / "data"
 MODELS = [
     (
-        sg.SparseGGM(
-            structure=Support(nx.cycle_graph("abcde")) & Tied([[("a", "b"), ("c", "d")]]), intervals="wald"
-        ),
+        sg.SparseGGM(structure=Support(nx.cycle_graph("abcde")) & Tied([[("a", "b"), ("c", "d")]]), intervals="wald"),
         TABLE,
     ),
     (sg.SparseGGM([0.1, 0.2], criterion="cv", cv=KFold(3), weights=np.ones((5, 5))), TABLE.to_numpy()),
     (sg.SparseGGM(0.1, penalty=LowRank(0.2), margins="nonparanormal", covariates=["e"]), TABLE),
     (
         sg.DynamicGGM(
-            0.1,
-            time="day",
-            replicate="unit",
-            lags=[Lag(), Lag("free", "zero")],
-            structure=KnownEdges([("a", "a", 1)]),
+            0.1, time="day", replicate="unit", lags=[Lag(), Lag("free", "zero")], structure=KnownEdges([("a", "a", 1)])
         ),
         PANEL.drop(index=5),
     ),
@@ -45,16 +39,7 @@ def test_a_saved_model_opens_whole(model, data, tmp_path):
     model = clone(model).fit(data)
     model.save(tmp_path / "model")
     loaded = sg.load(tmp_path / "model")
-    for name in (
-        "precision_",
-        "covariance_",
-        "location_",
-        "weights_",
-        "alpha_",
-        "df_",
-        "dual_gap_",
-        "n_features_in_",
-    ):
+    for name in ("precision_", "covariance_", "location_", "weights_", "alpha_", "df_", "dual_gap_", "n_features_in_"):
         assert np.array_equal(getattr(loaded, name), getattr(model, name))
     pd.testing.assert_frame_equal(loaded.edges(), model.edges())
     assert (loaded.summary(), loaded.score(data)) == (model.summary(), model.score(data))

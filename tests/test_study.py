@@ -41,10 +41,7 @@ def test_rows_depend_on_neither_the_workers_nor_the_rest_of_the_study():
 
 def test_a_failed_fit_is_a_row(chain):
     results = sg.study(
-        {"chain": chain},
-        [5],
-        {"bad": sg.SparseGGM(0.0), "good": sg.DynamicGGM(0.2), "peer": GraphicalLasso(1.0)},
-        1,
+        {"chain": chain}, [5], {"bad": sg.SparseGGM(0.0), "good": sg.DynamicGGM(0.2), "peer": GraphicalLasso(1.0)}, 1
     )
     assert "singular" in results["error"][0]
     assert results["kl"].isna().tolist() == [True, False, False]

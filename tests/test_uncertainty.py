@@ -23,10 +23,7 @@ def test_wald_intervals_cover_a_tied_truth():
     truth = dynamic_truth(Dynamic(3, 6), nx.path_graph(3), nx.empty_graph(3), random_state=0)
     model, covered = sg.DynamicGGM(0.0, structure=Support(truth.precision), intervals="wald"), []
     expected = (
-        truth.edges()
-        .query("time == 0")
-        .set_index(["source", "target", "lag"])["partial_correlation"]
-        .rename("truth")
+        truth.edges().query("time == 0").set_index(["source", "target", "lag"])["partial_correlation"].rename("truth")
     )
     for seed in range(100):
         edges = model.fit(truth.draw(30, seed)).edges().join(expected, on=["source", "target", "lag"])
@@ -41,14 +38,11 @@ def test_wald_refuses_a_penalised_fit():
 
 def test_the_bootstrap_agrees_with_wald_and_not_with_the_workers():
     one, two = (
-        sg.SparseGGM(0.0, intervals="bootstrap", random_state=0, n_jobs=n_jobs).fit(X).edges()
-        for n_jobs in (1, 2)
+        sg.SparseGGM(0.0, intervals="bootstrap", random_state=0, n_jobs=n_jobs).fit(X).edges() for n_jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(one, two)
     assert np.allclose(
-        one[["lower", "upper"]],
-        sg.SparseGGM(0.0, intervals="wald").fit(X).edges()[["lower", "upper"]],
-        atol=0.08,
+        one[["lower", "upper"]], sg.SparseGGM(0.0, intervals="wald").fit(X).edges()[["lower", "upper"]], atol=0.08
     )
 
 

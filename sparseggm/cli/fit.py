@@ -30,9 +30,7 @@ _USUAL_MODELS = ("stationary/stationary", "stationary/stationary/stationary", "f
 @click.option("--resamples", "n_resamples", type=int, help="For the bootstrap (default: 200).")
 @_OUT
 @click.option(
-    "--graphml",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write the network for Cytoscape or Gephi.",
+    "--graphml", type=click.Path(dir_okay=False, path_type=Path), help="Also write the network for Cytoscape or Gephi."
 )
 def fit(out: Path | None, graphml: Path | None, **options: Any) -> None:
     """Fit a network to FILE: CSV, TSV, Excel or Parquet, or - for standard input.
@@ -85,11 +83,7 @@ def demo(out: Path | None) -> None:
     from sparseggm.estimators.dynamic import DynamicGGM
 
     _deliver(
-        DynamicGGM(time="quarter").fit(us_macro()),
-        out,
-        None,
-        "The US economy, quarter by quarter",
-        [US_MACRO_CREDIT],
+        DynamicGGM(time="quarter").fit(us_macro()), out, None, "The US economy, quarter by quarter", [US_MACRO_CREDIT]
     )
 
 
@@ -98,11 +92,7 @@ def _protect(source: Path, out: Path | None, graphml: Path | None) -> None:
     targets = [out / name for name in ("edges.csv", "changes.csv", "model.npz", "report.html")] if out else []
     if source.resolve() in [target.resolve() for target in [*targets, *filter(None, [graphml])]]:
         raise ValueError(f"The results would overwrite the input {source}.")
-    if (
-        graphml
-        and not graphml.resolve().parent.is_dir()
-        and (out is None or graphml.resolve().parent != out.resolve())
-    ):
+    if graphml and not graphml.resolve().parent.is_dir() and (out is None or graphml.resolve().parent != out.resolve()):
         raise ValueError(f"There is no folder {graphml.parent} for --graphml.")
 
 
@@ -119,9 +109,7 @@ def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, not
         out.mkdir(parents=True, exist_ok=True)
         writers[out / "edges.csv"] = lambda path: write_csv(model.edges(), path)
         writers[out / "model.npz"] = model.save
-        writers[out / "report.html"] = lambda path: write_report(
-            model, path, "Network" if title == "-" else title
-        )
+        writers[out / "report.html"] = lambda path: write_report(model, path, "Network" if title == "-" else title)
         if model.network_.facts["penalty"] in ("fused", "group"):
             writers[out / "changes.csv"] = lambda path: write_csv(model.network_.changes(), path)
     with replacing(*writers) as drafts:

@@ -32,12 +32,7 @@ _PENALTIES: dict[str, Any] = {
 def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list[str]]:
     """The table to fit, its estimator, and notes on how the file was read."""
     options = dict(options)
-    if (
-        options["alpha"] is not None
-        and options["criterion"]
-        and not options["penalty"]
-        and not options["group"]
-    ):
+    if options["alpha"] is not None and options["criterion"] and not options["penalty"] and not options["group"]:
         raise ValueError("Give --alpha or --criterion, not both.")
     wanted = {role: options.pop(role) for role in ("replicate", "batch", "group")}
     labels = [*_split(options["time"]), *filter(None, wanted.values())]
@@ -65,9 +60,7 @@ def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list
 
 def _split(values: Sequence[str], columns: Any = ()) -> list[str]:
     """Names given one to an option or separated by commas; a name may itself hold a comma."""
-    return [
-        name for value in values for name in ([value] if value in columns else filter(None, value.split(",")))
-    ]
+    return [name for value in values for name in ([value] if value in columns else filter(None, value.split(",")))]
 
 
 def _refuse_labels(variables: pd.DataFrame) -> None:
@@ -75,8 +68,9 @@ def _refuse_labels(variables: pd.DataFrame) -> None:
     if suspects := suspect_columns(list(numeric.columns), numeric.to_numpy(dtype=float, na_value=np.nan)):
         listed = ",".join(map(str, suspects))
         raise ValueError(
-            f"{'Column' if len(suspects) == 1 else 'Columns'} {', '.join(map(repr, suspects))}: time or identifier, by the look of it. "
-            f"Give its role with --time, --replicate or --batch, leave it out with --drop {listed}, or fit it with --keep {listed}."
+            f"{', '.join(map(repr, suspects))}: time or identifier, by the look of it. "
+            f"Give its role with --time, --replicate or --batch, leave it out with --drop {listed}, "
+            f"or fit it with --keep {listed}."
         )
 
 
@@ -89,31 +83,21 @@ def _with_one_time_column(table: pd.DataFrame, columns: list[Hashable]) -> tuple
     order = np.lexsort([parse_times(table[name])[0] for name in reversed(columns)])
     labels = table[columns].astype(str).agg(" ".join, axis=1)
     name = " ".join(map(str, columns))
-    joined = pd.Series(
-        pd.Categorical(labels, labels.iloc[order].unique(), ordered=True), table.index, name=name
-    )
+    joined = pd.Series(pd.Categorical(labels, labels.iloc[order].unique(), ordered=True), table.index, name=name)
     return pd.concat([joined, table.drop(columns=columns)], axis=1), name
 
 
 def _estimator(
     roles: dict[str, Any], covariates: list[Hashable], variables: list[Hashable], options: dict[str, Any]
 ) -> GraphicalModel:
-    readers: Any = {
-        "zeros": (KnownZeros, read_pairs),
-        "edges": (KnownEdges, read_pairs),
-        "ties": (Tied, read_ties),
-    }
-    parts = [
-        kind(read(path, variables)) for key, (kind, read) in readers.items() if (path := options.pop(key))
-    ]
+    readers: Any = {"zeros": (KnownZeros, read_pairs), "edges": (KnownEdges, read_pairs), "ties": (Tied, read_ties)}
+    parts = [kind(read(path, variables)) for key, (kind, read) in readers.items() if (path := options.pop(key))]
     penalty, strength, lags = options.pop("penalty"), options.pop("strength"), options.pop("lags", ())
     penalty = penalty or ("fused" if "group" in roles else None)
     if strength is not None and penalty is None:
         raise ValueError("--strength needs --penalty.")
     if lags and options.get("order") not in (None, len(lags) - 1):
-        raise ValueError(
-            f"--order {options['order']} needs {options['order'] + 1} --lag options, from lag 0, or none."
-        )
+        raise ValueError(f"--order {options['order']} needs {options['order'] + 1} --lag options, from lag 0, or none.")
     options |= roles | {"covariates": covariates or None, "structure": reduce(and_, parts) if parts else None}
     options |= {
         "penalty": penalty and _PENALTIES[penalty](strength),

@@ -16,35 +16,23 @@ def choice(*names: str) -> click.Choice:
 _TABLE = [
     click.argument("file", type=FILE),
     click.option(
-        "--time",
-        metavar="COL",
-        multiple=True,
-        help="The times, for a dynamic model. Repeat for year and quarter.",
+        "--time", metavar="COL", multiple=True, help="The times, for a dynamic model. Repeat for year and quarter."
     ),
     click.option("--replicate", metavar="COL", help="Which series each row belongs to."),
     click.option("--batch", metavar="COL", help="Batches, each centred on its own means."),
     click.option("--group", metavar="COL", help="Groups, each with a network of its own."),
     click.option("--covariates", metavar="COLS", multiple=True, help="Columns to regress out."),
-    click.option(
-        "--columns", metavar="COLS", multiple=True, help="Use only these variables, separated by commas."
-    ),
+    click.option("--columns", metavar="COLS", multiple=True, help="Use only these variables, separated by commas."),
     click.option("--drop", metavar="COLS", multiple=True, help="Leave these columns out."),
     click.option(
-        "--keep",
-        metavar="COLS",
-        multiple=True,
-        help="Variables, although they look like times or identifiers.",
+        "--keep", metavar="COLS", multiple=True, help="Variables, although they look like times or identifiers."
     ),
     click.option("--samples", type=FILE, help="A sample sheet, when FILE has variables in rows."),
     click.option("--transpose", is_flag=True, help="FILE has variables in rows, and no sample sheet."),
     click.option("--sheet", help="The workbook's sheet."),
-    click.option(
-        "--header/--no-header", default=None, help="Whether the first row holds names, if it is all numbers."
-    ),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names, if it is all numbers."),
     click.option("--decimal", type=choice(".", ","), help="The decimal mark, if it is ambiguous."),
-    click.option(
-        "--missing", metavar="TEXT", multiple=True, help="Another spelling of a missing value, such as -999."
-    ),
+    click.option("--missing", metavar="TEXT", multiple=True, help="Another spelling of a missing value, such as -999."),
     click.option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252."),
 ]
 _MODEL = [
@@ -53,27 +41,17 @@ _MODEL = [
         type=choice("auto", "time", "variable", "replicate", "both", "none"),
         help="Which means of a time course to take out.",
     ),
-    click.option(
-        "--standardize/--no-standardize", default=True, help="Penalise on the correlation scale (default)."
-    ),
+    click.option("--standardize/--no-standardize", default=True, help="Penalise on the correlation scale (default)."),
     click.option(
         "--margins",
         type=choice("gaussian", "nonparanormal", "spearman", "kendall"),
         help="For data that are not Gaussian.",
     ),
     click.option(
-        "--zeros",
-        "--known-zeros",
-        "zeros",
-        type=FILE,
-        help="Pairs with no edge: source, target and optionally lag.",
+        "--zeros", "--known-zeros", "zeros", type=FILE, help="Pairs with no edge: source, target and optionally lag."
     ),
-    click.option(
-        "--edges", "--known-edges", "edges", type=FILE, help="Pairs with an unpenalised edge, likewise."
-    ),
-    click.option(
-        "--ties", type=FILE, help="Pairs that share a value: source, target, group and optionally lag."
-    ),
+    click.option("--edges", "--known-edges", "edges", type=FILE, help="Pairs with an unpenalised edge, likewise."),
+    click.option("--ties", type=FILE, help="Pairs that share a value: source, target, group and optionally lag."),
     click.option("--non-negative", is_flag=True, help="Allow no negative partial correlation."),
     click.option("--alpha", type=float, help="The penalty. Without it, the criterion chooses."),
     click.option("--budget", type=float, help="A bound on the sum of |edges|, in place of alpha."),
@@ -84,30 +62,20 @@ _MODEL = [
     ),
     click.option("--gamma", type=float, help="EBIC's gamma; larger is sparser."),
     click.option(
-        "--adaptive/--no-adaptive",
-        default=None,
-        help="Reweight from a pilot fit (default: when alpha is chosen).",
+        "--adaptive/--no-adaptive", default=None, help="Reweight from a pilot fit (default: when alpha is chosen)."
     ),
     click.option("--refit/--no-refit", default=None, help="Unshrink the chosen edges (default: likewise)."),
-    click.option(
-        "--shrinkage", type=choice("lasso", "scad", "mcp"), help="The penalty's shape (default: lasso)."
-    ),
+    click.option("--shrinkage", type=choice("lasso", "scad", "mcp"), help="The penalty's shape (default: lasso)."),
     click.option(
         "--penalty",
         type=choice("fused", "shift", "group", "hidden"),
-        help="A second penalty: a few edges change, the whole network shifts, edges come together, or hidden variables.",
+        help="A second penalty: a few edges change, the network shifts, edges are shared, or hidden variables.",
     ),
-    click.option(
-        "--strength", type=float, help="The second penalty's strength. Without it, the criterion chooses."
-    ),
+    click.option("--strength", type=float, help="The second penalty's strength. Without it, the criterion chooses."),
     click.option("--solver", help="auto, coordinate, newton, splitting, conic, or a CVXPY solver."),
     click.option("--tol", type=float, help="The bound on the duality gap (default: 1e-5)."),
-    click.option(
-        "--jobs", "n_jobs", type=int, help="Workers for cv, stars and the bootstrap; -1 for all cores."
-    ),
-    click.option(
-        "--seed", "random_state", type=int, default=0, help="For stars and the bootstrap (default: 0)."
-    ),
+    click.option("--jobs", "n_jobs", type=int, help="Workers for cv, stars and the bootstrap; -1 for all cores."),
+    click.option("--seed", "random_state", type=int, default=0, help="For stars and the bootstrap (default: 0)."),
 ]
 
 

@@ -11,36 +11,21 @@ from sparseggm.cli.options import choice
 @click.command(context_settings={"show_default": True})
 @click.option(
     "--graph",
-    type=choice(
-        "barabasi_albert", "erdos_renyi", "watts_strogatz", "chain", "grid", "hub", "cluster", "empty"
-    ),
+    type=choice("barabasi_albert", "erdos_renyi", "watts_strogatz", "chain", "grid", "hub", "cluster", "empty"),
     default="barabasi_albert",
 )
 @click.option("--variables", "-p", type=click.IntRange(min=1), default=20)
 @click.option("--mean-degree", type=float, default=2.0)
-@click.option(
-    "--method", type=choice("htf", "ipf", "kim"), default="htf", help="The generator of a static truth."
-)
-@click.option(
-    "--r", type=float, default=0.0, help="For htf and ipf, from 0 to below 1: larger gives stronger edges."
-)
-@click.option(
-    "--times", type=click.IntRange(min=1), default=1, help="More than one gives a stationary time course."
-)
+@click.option("--method", type=choice("htf", "ipf", "kim"), default="htf", help="The generator of a static truth.")
+@click.option("--r", type=float, default=0.0, help="For htf and ipf, from 0 to below 1: larger gives stronger edges.")
+@click.option("--times", type=click.IntRange(min=1), default=1, help="More than one gives a stationary time course.")
 @click.option("--order", type=click.IntRange(min=0), default=1, help="The order of a time course.")
 @click.option(
-    "--lagged-degree",
-    type=click.FloatRange(min=0),
-    default=0.5,
-    help="How many others a variable affects at each lag.",
+    "--lagged-degree", type=click.FloatRange(min=0), default=0.5, help="How many others a variable affects at each lag."
 )
 @click.option("--strength", type=float, default=0.8, help="Of a time course's edges, from 0 to below 1.")
 @click.option(
-    "--samples",
-    "-n",
-    type=click.IntRange(min=1),
-    default=200,
-    help="Samples, or replicates of a time course.",
+    "--samples", "-n", type=click.IntRange(min=1), default=200, help="Samples, or replicates of a time course."
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0)
 @click.option(
@@ -62,9 +47,7 @@ def simulate(samples: int, seed: int, out: Path, force: bool, **options: Any) ->
     paths = out / "data.csv", out / "true_edges.csv"
     # Real measurements are often called data.csv. An earlier simulation has its edges beside it.
     if paths[0].exists() and not paths[1].exists() and not force:
-        raise ValueError(
-            f"{paths[0]} exists, and is not from a simulation. Choose another folder, or give --force."
-        )
+        raise ValueError(f"{paths[0]} exists, and is not from a simulation. Choose another folder, or give --force.")
     rng = np.random.default_rng(seed)
     truth = RandomTruth(**options)(rng)
     data, edges = truth.sample(samples, rng), truth.edges()
@@ -72,9 +55,7 @@ def simulate(samples: int, seed: int, out: Path, force: bool, **options: Any) ->
         edges = edges[edges["time"] == 0].assign(time="all")
     out.mkdir(parents=True, exist_ok=True)
     with replacing(*paths) as (data_draft, edges_draft):
-        write_csv(
-            data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, columns=truth.names), data_draft
-        )
+        write_csv(data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, columns=truth.names), data_draft)
         write_csv(edges, edges_draft)
     click.echo(f"Wrote {len(data):,} rows to {paths[0]} and {len(edges):,} edges to {paths[1]}.", err=True)
 

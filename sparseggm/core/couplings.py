@@ -46,9 +46,7 @@ class Norms:
         return np.abs(z) if len(self.weights) == len(z) else np.sqrt(np.bincount(self.groups, z * z))
 
     def value(self, pattern: Pattern, parameters: Array) -> float:
-        return self.strength * float(
-            self.weights @ self._lengths(self.D @ pattern.scatter(parameters).ravel())
-        )
+        return self.strength * float(self.weights @ self._lengths(self.D @ pattern.scatter(parameters).ravel()))
 
     def prox(self, z: Array, steps: Array | float) -> Array:
         """`steps` has one entry for each group."""
@@ -75,9 +73,9 @@ class Norms:
         first, last = self.D.indptr[rows], self.D.indptr[rows + 1] - 1
         labels = pattern.labels.ravel()
         ends = labels[self.D.indices[first]], np.where(last > first, labels[self.D.indices[last]], n)
-        return connected_components(
-            sparse.coo_array((np.ones(len(rows)), ends), shape=(n + 1, n + 1)), directed=False
-        )[1]
+        return connected_components(sparse.coo_array((np.ones(len(rows)), ends), shape=(n + 1, n + 1)), directed=False)[
+            1
+        ]
 
     def settle(self, pattern: Pattern, parameters: Array, z: Array) -> Array:
         """Make exactly equal, or exactly zero, the parameters that z says are so."""
@@ -113,9 +111,7 @@ class Trace:
             out[:] = loadings @ loadings.T
         return result
 
-    def dual_point(
-        self, pattern: Pattern, low_rank: Array, excess: Array, into_box: Callable[[Array], Array]
-    ) -> Array:
+    def dual_point(self, pattern: Pattern, low_rank: Array, excess: Array, into_box: Callable[[Array], Array]) -> Array:
         """Move the strips of W - S, within their box, until W - S + strength · I ⪰ 0.
 
         Shrinking them alone would cost the gap as much as their error. First making the matrix vanish on the
@@ -124,9 +120,9 @@ class Trace:
 
         def slack(strips: Array) -> Array:
             blocks = pattern.band.blocks(strips, 0)
-            return (
-                blocks.mean(axis=0, keepdims=True) if pattern.is_stationary else blocks
-            ) + self.strength * np.eye(blocks.shape[1])
+            return (blocks.mean(axis=0, keepdims=True) if pattern.is_stationary else blocks) + self.strength * np.eye(
+                blocks.shape[1]
+            )
 
         bases = [_range_of(block) for block in low_rank]
         for _ in range(_PROJECTIONS):

@@ -89,7 +89,7 @@ class Pattern:
 
     @cached_property
     def has_exempt_edges(self) -> bool:
-        return self.weights is not None and np.count_nonzero(self.weights == 0) > self.band.size
+        return self.weights is not None and int(np.count_nonzero(self.weights == 0)) > self.band.size
 
     @cached_property
     def is_stationary(self) -> bool:

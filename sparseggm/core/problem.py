@@ -81,9 +81,7 @@ class Problem:
     def diagonal_guess(self) -> Array:
         """The best parameters with no edges."""
         pattern = self.pattern
-        return np.divide(
-            pattern.counts, self.statistics, out=np.zeros(len(pattern.counts)), where=pattern.on_diagonal
-        )
+        return np.divide(pattern.counts, self.statistics, out=np.zeros(len(pattern.counts)), where=pattern.on_diagonal)
 
     def linear_part(self, parameters: Array) -> float:
         """tr(SΘ) plus the penalty. It equals dim at the optimum."""
@@ -92,25 +90,19 @@ class Problem:
     def subgradient(self, parameters: Array, wanted: Array) -> Array:
         """The penalty's subgradient at `parameters` that lies nearest to `wanted`."""
         above, below = self.slopes
-        return np.where(
-            parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below
-        )
+        return np.where(parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below)
 
     def certify(self, parameters: Array, factor: Factor) -> Solution:
         """Judge Θ(β), whose factorisation is `factor`."""
         W = self._dual_point(parameters, factor.covariance, self.statistics)
         kept = np.flatnonzero(parameters)
         trace, dual_log_det = float(self.statistics @ parameters), self.band.completion_log_det(W)
-        return self._solution(
-            self.pattern.leaders[kept], parameters[kept], factor.log_det, trace, dual_log_det, W
-        )
+        return self._solution(self.pattern.leaders[kept], parameters[kept], factor.log_det, trace, dual_log_det, W)
 
     def _dual_point(self, parameters: Array, guess: Array, statistics: Array) -> Array:
         """Shift each parameter's cells of `guess` equally, until it meets the dual's constraint."""
         excess = self.pattern.gather(guess) - statistics
-        return guess + self.pattern.scatter(
-            (self.subgradient(parameters, excess) - excess) / self.pattern.counts
-        )
+        return guess + self.pattern.scatter((self.subgradient(parameters, excess) - excess) / self.pattern.counts)
 
     def certify_coupled(self, parameters: Array, z: Array, multiplier: Array | None = None) -> Solution:
         """`certify` with a second penalty, whose argument is z and whose subgradient there is `multiplier`."""
@@ -118,14 +110,9 @@ class Problem:
         low_rank, classes = z if isinstance(second, Trace) else None, None
         if isinstance(second, Norms):
             assert multiplier is not None
-            parameters, multiplier = (
-                second.settle(pattern, parameters, z),
-                multiplier - second.prox(multiplier, 1.0),
-            )
+            parameters, multiplier = (second.settle(pattern, parameters, z), multiplier - second.prox(multiplier, 1.0))
             statistics = statistics + second.matrix(pattern).T @ multiplier
-            classes = second.classes(pattern, second.D @ pattern.scatter(parameters).ravel() == 0)[:-1][
-                parameters != 0
-            ]
+            classes = second.classes(pattern, second.D @ pattern.scatter(parameters).ravel() == 0)[:-1][parameters != 0]
         cells, values = pattern.leaders[parameters != 0], parameters[parameters != 0]
         shares = np.ones(self.band.n_times) if self.shares is None else self.shares
         try:
@@ -139,14 +126,10 @@ class Problem:
         if self.shares is None:
             dual_log_det = self.band.completion_log_det(W)
         else:
-            dual_log_det = sum(
-                share * dense_log_det(block / share) for share, block in zip(shares, W, strict=True)
-            )
+            dual_log_det = sum(share * dense_log_det(block / share) for share, block in zip(shares, W, strict=True))
         trace = pattern.trace(cells, values, self.covariance, low_rank)
         extra = self.second_value(cells, values, low_rank)
-        solution = self._solution(
-            cells, values, float(shares @ factor.log_dets), trace, dual_log_det, None, extra
-        )
+        solution = self._solution(cells, values, float(shares @ factor.log_dets), trace, dual_log_det, None, extra)
         return replace(solution, low_rank=low_rank, multiplier=multiplier, classes=classes)
 
     def second_value(self, cells: Array, values: Array, low_rank: Array | None) -> float:
@@ -225,15 +208,11 @@ class Problem:
             remedy = "Use a positive alpha, fewer unpenalised edges, more ties or more samples."
         else:
             return
-        raise NoOptimumError(
-            f"No optimum exists at alpha = {self.alpha:g}: the covariance is {cause}. {remedy}"
-        )
+        raise NoOptimumError(f"No optimum exists at alpha = {self.alpha:g}: the covariance is {cause}. {remedy}")
 
     def unpenalised_part(self) -> "Problem":
         """The problem with every penalised parameter held at zero."""
-        return replace(
-            self, pattern=self.pattern.reweighted(np.empty(0, dtype=np.int64), np.empty(0)), alpha=0.0
-        )
+        return replace(self, pattern=self.pattern.reweighted(np.empty(0, dtype=np.int64), np.empty(0)), alpha=0.0)
 
     def least_alpha_that_keeps(self, null: Solution | None) -> float:
         """The alpha above which the solution stays `null`, the optimum of `unpenalised_part`.

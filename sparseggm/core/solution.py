@@ -74,11 +74,7 @@ class Solution:
     @cached_property
     def distinct(self) -> Array:
         """For each value, its number among the distinct parameters."""
-        return (
-            np.arange(len(self.cells))
-            if self.classes is None
-            else np.unique(self.classes, return_inverse=True)[1]
-        )
+        return np.arange(len(self.cells)) if self.classes is None else np.unique(self.classes, return_inverse=True)[1]
 
     @cached_property
     def n_edges(self) -> int:

@@ -23,17 +23,13 @@ def check_number(value: Any, name: str, positive: bool = False) -> float:
         or not 0 <= float(value) < np.inf
         or (positive and not value)
     ):
-        raise ValueError(
-            f"{name} must be a {'positive' if positive else 'non-negative'} finite number, not {value!r}."
-        )
+        raise ValueError(f"{name} must be a {'positive' if positive else 'non-negative'} finite number, not {value!r}.")
     return float(value)
 
 
 def check_numbers(values: Any, name: str) -> list[float]:
     if np.ndim(values) != 1 or len(values) == 0:
-        raise ValueError(
-            f"{name} must be a non-negative number or a non-empty sequence of them, not {values!r}."
-        )
+        raise ValueError(f"{name} must be a non-negative number or a non-empty sequence of them, not {values!r}.")
     return [check_number(value, name) for value in values]
 
 
@@ -58,9 +54,7 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
             raise ValueError(f"The covariance has {kind} at ({label[i]}, {label[j]}).")
         if variances.min() <= 0:
             i = variances.argmin()
-            raise ValueError(
-                f"Variable {label[i]} has variance {variances[i]:g}; a constant variable must be removed."
-            )
+            raise ValueError(f"Variable {label[i]} has variance {variances[i]:g}; a constant variable must be removed.")
         i, j = np.unravel_index((np.abs(S - S.T) / np.sqrt(np.outer(variances, variances))).argmax(), S.shape)
         raise ValueError(
             f"The covariance is not symmetric: at ({label[i]}, {label[j]}) it has {S[i, j]:g} and {S[j, i]:g}."
@@ -70,7 +64,7 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
 
 @kernel
 def _asymmetry(S: Array, scales: Array) -> float:
-    """The greatest norm of S - Sᵀ over a stretch of one row, on the correlation scale, or NaN if an entry is not finite."""
+    """The greatest norm of S - Sᵀ over a stretch of one row, on the correlation scale; NaN unless S is finite."""
     p, greatest, total = len(S), 0.0, 0.0
     for top in range(0, p, _TILE):
         for left in range(0, top + 1, _TILE):

@@ -101,9 +101,7 @@ class Centring:
             return location, 1.0
         sizes = np.bincount(sample.batches)[sample.batches][:, None, None]
         if (unseen & (sizes == 1)).any():
-            raise ValueError(
-                "A batch that the fit has not seen needs two replicates, to be centred on itself."
-            )
+            raise ValueError("A batch that the fit has not seen needs two replicates, to be centred on itself.")
         return location, np.where(unseen, np.sqrt(sizes / np.maximum(sizes - 1, 1)), 1.0)
 
     def _regress(self, sample: Sample, covariates: Array) -> Array:

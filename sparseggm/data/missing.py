@@ -51,10 +51,7 @@ def complete(band: Band, precision: Array, residuals: Array) -> Completion:
         rows = np.argwhere(counts == count)
         for r, t in (part.T for part in np.array_split(rows, 1 + len(rows) * count**2 // _BATCH)):
             gaps = np.nonzero(missing[r, t])[1].reshape(-1, count)
-            places, cells = (
-                (r[:, None], t[:, None], gaps),
-                (t[:, None, None], gaps[:, :, None], gaps[:, None]),
-            )
+            places, cells = ((r[:, None], t[:, None], gaps), (t[:, None, None], gaps[:, :, None], gaps[:, None]))
             inverses = np.linalg.inv(precision[cells])
             filled[places] = np.einsum("rij,rj->ri", inverses, pull[places])
             variances[places] = inverses.diagonal(axis1=1, axis2=2)
@@ -63,9 +60,7 @@ def complete(band: Band, precision: Array, residuals: Array) -> Completion:
     return Completion(filled, variances, (covariance + covariance.mT) / 2, float(log_det))
 
 
-def expected_moments(
-    recipe: Recipe, sample: Sample, moments: Moments, precision: Array
-) -> tuple[Moments, float]:
+def expected_moments(recipe: Recipe, sample: Sample, moments: Moments, precision: Array) -> tuple[Moments, float]:
     """The moments expected under Θ, with better means, and what turns their loss into the observed one."""
     centring, band = moments.centring, recipe.pattern.band
     completion = complete(band, precision, centring.residuals(sample))

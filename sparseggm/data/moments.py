@@ -134,9 +134,7 @@ class Recipe:
         else:
             fault = "is constant once it is centred"
         when = "" if always else f" {'in group' if self.grouped else 'at time'} {layout.times[time]}"
-        remedy = (
-            "Remove it" if always or self.grouped else "Remove it, or make the diagonal of lag 0 stationary"
-        )
+        remedy = "Remove it" if always or self.grouped else "Remove it, or make the diagonal of lag 0 stationary"
         raise ValueError(f"Column {name!r} {fault}{when}, so it has no variance to model. {remedy}.")
 
     def _scale(self, variances: Array) -> Array:
@@ -159,7 +157,5 @@ class Recipe:
         ends = groups[np.concatenate(band.positions(cells))]
         leaders_ends = np.concatenate([groups[end][owners] for end in band.positions(self.pattern.leaders)])
         differ = ends != leaders_ends
-        links = coo_array(
-            (np.ones(differ.sum()), (ends[differ], leaders_ends[differ])), shape=2 * (groups.max() + 1,)
-        )
+        links = coo_array((np.ones(differ.sum()), (ends[differ], leaders_ends[differ])), shape=2 * (groups.max() + 1,))
         return connected_components(links, directed=False)[1][groups]

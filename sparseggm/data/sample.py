@@ -72,9 +72,7 @@ class Sample:
         return replace(self, values=self.values.reshape(len(self), n_times, -1))
 
     def replicates(self, chosen: Array) -> "Sample":
-        covariates, present = (
-            None if part is None else part[chosen] for part in (self.covariates, self.present)
-        )
+        covariates, present = (None if part is None else part[chosen] for part in (self.covariates, self.present))
         return Sample(self.values[chosen], self.layout, self.batches[chosen], covariates, present)
 
     def times(self, chosen: Array) -> "Sample":

@@ -9,7 +9,8 @@ from sparseggm.linalg.band import Array
 
 _NAMES = re.compile(
     r"(time|time_?point|t|hours?|day|week|month|quarter|year|date|timestamp|period|wave|visit|rep|replicate|batch|experiment"
-    r"|run|subject|patient|participant|sample|index|row|id)([ _.(\[]+(id|no|nr|number|s|min|h|hr|hours?|d|days?)[.)\]]?)?"
+    r"|run|subject|patient|participant|sample|index|row|id)"
+    r"([ _.(\[]+(id|no|nr|number|s|min|h|hr|hours?|d|days?)[.)\]]?)?"
     r"|.*[ _.]id|(subject|patient|participant|sample)id|unnamed: \d+",
     re.IGNORECASE,
 )
@@ -26,9 +27,7 @@ def suspect_columns(names: Sequence[Hashable], rows: Array) -> list[Hashable]:
         if counting or named:
             steps, levels = np.diff(column), np.unique(column)
             like_labels = (
-                (levels % 1 == 0).all()
-                or 2 * len(levels) <= len(column)
-                or (len(rows) >= 8 and (steps >= 0).all())
+                (levels % 1 == 0).all() or 2 * len(levels) <= len(column) or (len(rows) >= 8 and (steps >= 0).all())
             )
             if (counting and (steps == steps[0]).all()) or (named and like_labels):
                 suspects.append(name)

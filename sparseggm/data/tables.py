@@ -23,9 +23,7 @@ class Roles:
     covariates: Sequence[Hashable] = ()
 
     @classmethod
-    def of(
-        cls, time: Any = None, replicate: Any = None, batch: Any = None, covariates: Any = None
-    ) -> "Roles":
+    def of(cls, time: Any = None, replicate: Any = None, batch: Any = None, covariates: Any = None) -> "Roles":
         """From an estimator's parameters, where one covariate need not be in a list."""
         return cls(
             time,
@@ -36,9 +34,7 @@ class Roles:
 
     @property
     def columns(self) -> list[Hashable]:
-        return [
-            name for name in (self.time, self.replicate, self.batch, *self.covariates) if name is not None
-        ]
+        return [name for name in (self.time, self.replicate, self.batch, *self.covariates) if name is not None]
 
 
 def numbers(table: pd.DataFrame) -> Array:
@@ -53,7 +49,8 @@ def numbers(table: pd.DataFrame) -> Array:
         if faulty.any():
             row = faulty.to_numpy().argmax()
             raise ValueError(
-                f"Column {name!r} is not numeric: row {table.index[row]} holds {column.iloc[row]!r}. Correct that, or drop the column."
+                f"Column {name!r} is not numeric: row {table.index[row]} holds {column.iloc[row]!r}. "
+                "Correct that, or drop the column."
             )
     values = table.to_numpy(dtype=float, na_value=np.nan)
     refuse_infinities(values, list(table.columns), table.index)
@@ -71,9 +68,7 @@ def refuse_infinities(values: Array, names: Sequence[Hashable], rows: Any = None
         raise ValueError(f"Column {names[column]!r} has an infinite value (inf) in {where}.")
 
 
-def split_columns(
-    table: pd.DataFrame, roles: Roles, known: Layout | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def split_columns(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The variables, and the covariates with categories as indicators; as in `known`, if given."""
     for name in roles.columns:
         if name not in table.columns:
@@ -119,20 +114,13 @@ class Panel:
 
         covariates = None if sample.covariates is None else spread(sample.covariates, 0.0)
         sample = Sample(
-            spread(sample.values, np.nan),
-            replace(sample.layout, times=tuple(times)),
-            sample.batches,
-            covariates,
+            spread(sample.values, np.nan), replace(sample.layout, times=tuple(times)), sample.batches, covariates
         )
         return replace(self, sample=sample, time_of_row=places[self.time_of_row])
 
 
 def tidy(
-    cube: Array,
-    labels: pd.DataFrame,
-    time: Hashable,
-    times: Sequence[Hashable],
-    variables: Sequence[Hashable],
+    cube: Array, labels: pd.DataFrame, time: Hashable, times: Sequence[Hashable], variables: Sequence[Hashable]
 ) -> pd.DataFrame:
     """A row for each replicate and time: the replicate's `labels`, the time, and the variables."""
     keys = labels.iloc[np.repeat(np.arange(len(cube)), len(times))].reset_index(drop=True)
@@ -148,9 +136,7 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
         table = table.reset_index(indexed)
     variables, covariates = split_columns(table, roles, known)
     keys = [name for name in (roles.batch, roles.replicate) if name is not None]
-    replicates = (
-        table.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(table), dtype=int)
-    )
+    replicates = table.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(table), dtype=int)
     labels = table[keys].iloc[np.unique(replicates, return_index=True)[1]].reset_index(drop=True)
     if roles.time is not None:
         times, time_labels = parse_times(table[roles.time])
@@ -161,18 +147,12 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
         time_labels = tuple(range(times.max() + 1))
 
     def describe(replicate: int, time: int) -> str:
-        return ", ".join(
-            [*(f"{key} {labels.at[replicate, key]}" for key in keys), f"time {time_labels[time]}"]
-        )
+        return ", ".join([*(f"{key} {labels.at[replicate, key]}" for key in keys), f"time {time_labels[time]}"])
 
     shape = len(labels), len(time_labels)
     if (repeated := pd.Index(replicates * shape[1] + times).duplicated()).any():
         row = repeated.argmax()
-        hint = (
-            "the replicate column"
-            if roles.replicate is None
-            else "the batch column, if replicate labels restart"
-        )
+        hint = "the replicate column" if roles.replicate is None else "the batch column, if replicate labels restart"
         hint = f" Name {hint}." if None in (roles.replicate, roles.batch) else ""
         raise ValueError(f"Row {table.index[row]} repeats {describe(replicates[row], times[row])}.{hint}")
     if known is None and len(table) < shape[0] * shape[1]:
@@ -188,17 +168,13 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
         cube[replicates, times] = numbers(part)
         return cube
 
-    batches, batch_labels = code_batches(
-        None if roles.batch is None else labels[roles.batch], len(labels), known
-    )
+    batches, batch_labels = code_batches(None if roles.batch is None else labels[roles.batch], len(labels), known)
     layout = Layout(tuple(variables.columns), time_labels, batch_labels, tuple(covariates.columns))
     sample = Sample(arrange(variables), layout, batches, arrange(covariates) if roles.covariates else None)
     return Panel(sample, replicates, times, labels)
 
 
-def _refuse_stray_rows(
-    replicates: Array, times: Array, rows: pd.Index, describe: Callable[[int, int], str]
-) -> None:
+def _refuse_stray_rows(replicates: Array, times: Array, rows: pd.Index, describe: Callable[[int, int], str]) -> None:
     """Absent rows are missing values, unless they point to a slip in a label or to the wrong columns."""
     per_replicate, per_time = np.bincount(replicates), np.bincount(times)
     if 2 * len(rows) < len(per_replicate) * len(per_time):
@@ -209,12 +185,8 @@ def _refuse_stray_rows(
             "The replicates must share their times: check the time and replicate columns."
         )
     # A slip makes a replicate or a time of one row, and leaves a hole where that row belongs.
-    lone_replicate = (
-        (per_replicate[replicates] == 1) & (per_time[times] < len(per_replicate)) & (len(per_time) > 3)
-    )
-    lone_time = (
-        (per_time[times] == 1) & (per_replicate[replicates] < len(per_time)) & (len(per_replicate) > 3)
-    )
+    lone_replicate = (per_replicate[replicates] == 1) & (per_time[times] < len(per_replicate)) & (len(per_time) > 3)
+    lone_time = (per_time[times] == 1) & (per_replicate[replicates] < len(per_time)) & (len(per_replicate) > 3)
     if (stray := lone_replicate | lone_time).any():
         row = stray.argmax()
         raise ValueError(
@@ -224,9 +196,7 @@ def _refuse_stray_rows(
         )
 
 
-def code_batches(
-    labels: pd.Series | None, n: int, known: Layout | None
-) -> tuple[Array, tuple[Hashable, ...]]:
+def code_batches(labels: pd.Series | None, n: int, known: Layout | None) -> tuple[Array, tuple[Hashable, ...]]:
     """Each replicate's batch as a number, and the batches' labels. Those that `known` lacks come last."""
     if labels is None:
         return np.zeros(n, dtype=int), (None,)

@@ -49,9 +49,7 @@ def time_values(labels: Sequence[Any], name: Hashable = None) -> Array:
     if all(_QUARTER.fullmatch(text) for text in texts):
         return np.array([4.0 * int(text[:4]) + int(text[-1]) for text in texts])
     if all(_CLOCK.fullmatch(text) for text in texts):
-        return np.array(
-            [sum(float(part) / 60**k for k, part in enumerate(text.split(":"))) for text in texts]
-        )
+        return np.array([sum(float(part) / 60**k for k, part in enumerate(text.split(":"))) for text in texts])
     for reader in (_counted, _dates):
         if (values := reader(texts, name)) is not None:
             return values
@@ -70,11 +68,7 @@ def spacings(labels: Sequence[Any]) -> Array:
     if len(gaps) == 0 or gaps.min() <= 0:
         return np.ones(len(gaps))
     # Months and years differ a little in length, and are still even steps.
-    return (
-        np.ones(len(gaps))
-        if gaps.max() < 1.11 * gaps.min() and not _are_numbers(labels)
-        else gaps / np.median(gaps)
-    )
+    return np.ones(len(gaps)) if gaps.max() < 1.11 * gaps.min() and not _are_numbers(labels) else gaps / np.median(gaps)
 
 
 def following_times(labels: Sequence[Any], steps: int) -> list[Hashable]:
@@ -82,10 +76,10 @@ def following_times(labels: Sequence[Any], steps: int) -> list[Hashable]:
     index = pd.Index(list(labels))
     if isinstance(index, pd.DatetimeIndex) and len(index) > 2 and (frequency := index.inferred_freq):
         return list(pd.date_range(index[-1], periods=steps + 1, freq=frequency)[1:])
-    if index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex):
-        if len(index) > 1 or index.dtype.kind != "M":
-            gap = labels[-1] - labels[-2] if len(index) > 1 else 1
-            return [labels[-1] + k * gap for k in range(1, steps + 1)]
+    has_steps = index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex)
+    if has_steps and (len(index) > 1 or index.dtype.kind not in "mM"):
+        gap = labels[-1] - labels[-2] if len(index) > 1 else 1
+        return [labels[-1] + k * gap for k in range(1, steps + 1)]
     return [f"+{k}" for k in range(1, steps + 1)]
 
 
@@ -113,9 +107,7 @@ def _dates(texts: list[str], name: Hashable) -> Array | None:
     day_first = any(int(match[1]) > 12 for match in numeric)
     month_first = any(int(match[2]) > 12 for match in numeric)
     if day_first and month_first:
-        raise ValueError(
-            f"Column {name!r} mixes day-first and month-first dates. Write them as year-month-day."
-        )
+        raise ValueError(f"Column {name!r} mixes day-first and month-first dates. Write them as year-month-day.")
 
     def read(day_first: bool) -> Array | None:
         dates = pd.to_datetime(texts, format="mixed", dayfirst=day_first, errors="coerce", utc=True)

@@ -25,9 +25,7 @@ def us_macro() -> pd.DataFrame:
         "realdpi": "income", "cpi": "prices", "m1": "money",
     }  # fmt: skip
     rates = {"tbilrate": "interest", "unemp": "unemployment"}
-    levels = pd.concat([100 * np.log(raw[list(amounts)]), raw[list(rates)]], axis=1).rename(
-        columns=amounts | rates
-    )
+    levels = pd.concat([100 * np.log(raw[list(amounts)]), raw[list(rates)]], axis=1).rename(columns=amounts | rates)
     changes = levels.diff()
     changes.insert(
         0, "quarter", [f"{year}Q{quarter}" for year, quarter in zip(raw["year"], raw["quarter"], strict=True)]

@@ -86,14 +86,8 @@ def compare(
         rows[name]["log_likelihood"] = choice.fit.log_likelihood - units / 2
         for criterion in criteria:
             value = value_of(
-                task,
-                replace(plan, criterion=criterion, gamma=0.5 if model.gamma is None else plan.gamma),
-                choice,
+                task, replace(plan, criterion=criterion, gamma=0.5 if model.gamma is None else plan.gamma), choice
             )
             rows[name][criterion] = value + (0 if criterion in ("cv", "klcv") else units)
-    table = (
-        pd.DataFrame.from_dict(rows, orient="index")
-        .rename_axis("model")
-        .sort_values(criteria[0], kind="stable")
-    )
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model").sort_values(criteria[0], kind="stable")
     return Comparison(table.assign(winner=np.arange(len(table)) == 0), fitted)

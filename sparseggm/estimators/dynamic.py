@@ -94,7 +94,7 @@ class DynamicGGM(GraphicalModel):
         return self._fit_covariance(covariance, n, n_times)
 
     def changes(self) -> pd.DataFrame:
-        """What changed when: the partial correlations, before and after, of each edge that differs between two times."""
+        """What changed when: each edge that differs between two times, with its partial correlations."""
         return self.network_.changes()
 
     def sample(self, n: int = 1, random_state: Any = None) -> Any:
@@ -103,11 +103,7 @@ class DynamicGGM(GraphicalModel):
         if self.time is None:
             return draws
         labels = pd.DataFrame(
-            {self.replicate: range(n)}
-            if self.replicate is not None
-            else {"replicate": range(n)}
-            if n > 1
-            else None,
+            {self.replicate: range(n)} if self.replicate is not None else {"replicate": range(n)} if n > 1 else None,
             index=range(n),
         )
         if self.batch is not None:
@@ -126,9 +122,7 @@ class DynamicGGM(GraphicalModel):
             cubes = forecast(self.network_, self._read(history, known)[0], steps, level, labelled=False)[0]
             results = [cube[0] if np.ndim(history) == 2 else cube for cube in cubes]
         else:
-            results = forecast_table(
-                self.network_, read_panel(history, self._roles, known), self.time, steps, level
-            )
+            results = forecast_table(self.network_, read_panel(history, self._roles, known), self.time, steps, level)
         return results[0] if level is None else tuple(results)
 
     @property
@@ -142,27 +136,20 @@ class DynamicGGM(GraphicalModel):
         if lags is None and isinstance(self.penalty, Fused | Group):
             chain = Dynamic(chain.n_variables, chain.n_times, len(chain.lags) * [Lag("free", "free")])
         effects = [
-            lag.network
-            if lag.diagonal == lag.network
-            else f"{lag.diagonal} diagonal and {lag.network} network"
+            lag.network if lag.diagonal == lag.network else f"{lag.diagonal} diagonal and {lag.network} network"
             for lag in chain.lags
         ]
         detail = (
-            effects[0]
-            if len(set(effects)) == 1
-            else ", ".join(f"lag {h} {effect}" for h, effect in enumerate(effects))
+            effects[0] if len(set(effects)) == 1 else ", ".join(f"lag {h} {effect}" for h, effect in enumerate(effects))
         )
         return chain, f"Markov chain of order {len(effects) - 1}, {detail}"
 
     def _recipe(self, layout: Layout, center: str) -> Recipe:
         recipe = super()._recipe(layout, center)
-        if (
-            recipe.pattern.band.width > _SLOW_WIDTH
-            and recipe.pattern.band.order
-            and recipe.pattern.ties is not None
-        ):
+        if recipe.pattern.band.width > _SLOW_WIDTH and recipe.pattern.band.order and recipe.pattern.ties is not None:
             warnings.warn(
-                f"Tied lagged edges among {len(layout.variables):,} variables may take hours: the time grows with the cube "
+                f"Tied lagged edges among {len(layout.variables):,} variables may take hours: "
+                "the time grows with the cube "
                 "of their number. Order 0, or the few hundred variables that matter most, takes seconds to minutes.",
                 stacklevel=4,
             )
@@ -174,9 +161,7 @@ class DynamicGGM(GraphicalModel):
         sizes = np.bincount(sample.batches)
         center = ("time" if sizes.max() > 1 else "variable") if self.center == "auto" else self.center
         if center in ("time", "both") and sizes.min() == 1:
-            subject = (
-                "The table" if self.batch is None else f"Batch {sample.layout.batches[sizes.argmin()]!r}"
-            )
+            subject = "The table" if self.batch is None else f"Batch {sample.layout.batches[sizes.argmin()]!r}"
             raise ValueError(
                 f"{subject} has one replicate, which centring within each time would erase. Use center='variable'."
             )
@@ -198,16 +183,15 @@ class DynamicGGM(GraphicalModel):
             return panel.sample, np.stack([panel.replicate_of_row, panel.time_of_row])
 
         if known is None and self._roles.columns:
-            raise ValueError(
-                f"The columns {self._roles.columns} need a DataFrame, but the data are an array."
-            )
+            raise ValueError(f"The columns {self._roles.columns} need a DataFrame, but the data are an array.")
         try:
             values = np.asarray(X, dtype=float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"The data are not numeric: {error}.") from None
         if values.ndim not in (2, 3) or values.size == 0:
             raise ValueError(
-                f"An array must have the shape (replicates, times, variables) or (times, variables), not {values.shape}."
+                "An array must have the shape (replicates, times, variables) or (times, variables), "
+                f"not {values.shape}."
             )
         refuse_infinities(values, range(values.shape[-1]))
         values = values.reshape(-1, *values.shape[-2:])
@@ -216,7 +200,8 @@ class DynamicGGM(GraphicalModel):
             self._set_features(range(p))
         elif p != len(known.variables) or known.covariates:
             raise ValueError(
-                f"The fit has {len(known.variables)} variables and {len(known.covariates)} covariates, but the array has {p} columns."
+                f"The fit has {len(known.variables)} variables and {len(known.covariates)} covariates, "
+                f"but the array has {p} columns."
             )
         layout = Layout(tuple(range(p)), tuple(range(n_times)))
         # Where the fit had several batches, an array belongs to none of them.

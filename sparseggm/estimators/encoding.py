@@ -17,10 +17,7 @@ from sparseggm.linalg.band import Array
 from sparseggm.structures.base import Combined
 
 _CLASSES: dict[str, Any] = {
-    name: getattr(module, name)
-    for module in (structures, penalties)
-    for name in module.__all__
-    if name != "EFFECTS"
+    name: getattr(module, name) for module in (structures, penalties) for name in module.__all__ if name != "EFFECTS"
 }
 _CLASSES["Combined"] = Combined
 _SPLITTERS = {
@@ -37,9 +34,7 @@ class Unsaved:
     description: str
 
     def __call__(self, *_: Any) -> NoReturn:
-        raise ValueError(
-            f"The saved model does not hold {self.description}. Set that parameter again before fitting."
-        )
+        raise ValueError(f"The saved model does not hold {self.description}. Set that parameter again before fitting.")
 
     split = get_n_splits = __call__
 
@@ -96,8 +91,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return tagged(name, {key: getattr(value, key) for key in keys})
     description = getattr(value, "__name__", name)
     warnings.warn(
-        f"{description} cannot be saved without pickle. The fit is saved whole; set it again to refit.",
-        stacklevel=2,
+        f"{description} cannot be saved without pickle. The fit is saved whole; set it again to refit.", stacklevel=2
     )
     return tagged("unsaved", description)
 

@@ -33,9 +33,7 @@ def forecast(
     if not isinstance(steps, Integral) or steps < 1 or not (level is None or 0 < level < 1):
         raise ValueError("steps must be a positive whole number, and level must lie between 0 and 1.")
     if history.covariates is not None:
-        raise ValueError(
-            "A forecast would need the covariates' future. Add rows for those times, and use impute."
-        )
+        raise ValueError("A forecast would need the covariates' future. Add rows for those times, and use impute.")
     n_seen, fitted_times = history.values.shape[1], network.layout.times
     if network.centring.by_time or not network.declared.is_stationary:
         if labelled and history.layout.times != fitted_times[:n_seen]:
@@ -46,7 +44,8 @@ def forecast(
             return _condition(network, history, steps, level), n_seen
         if not network.declared.is_stationary:
             raise ValueError(
-                f"The model's parameters belong to its {len(fitted_times)} times. To go beyond them, fit stationary effects."
+                f"The model's parameters belong to its {len(fitted_times)} times. To go beyond them, "
+                "fit stationary effects."
             )
         # Beyond the fitted times, the last time's means stand.
         location = network.centring.location
@@ -59,9 +58,7 @@ def forecast(
     while True:
         n_times = n_seen + steps + horizon
         try:
-            longer = replace(network, centring=replace(network.centring, center="none")).spanning(
-                tuple(range(n_times))
-            )
+            longer = replace(network, centring=replace(network.centring, center="none")).spanning(tuple(range(n_times)))
         except ValueError:
             if last is not None:
                 return last, 0
@@ -69,11 +66,7 @@ def forecast(
                 raise
             horizon //= 2
             continue
-        location = (
-            network.centring.location
-            if means is None
-            else np.pad(means, ((0, 0), (0, horizon), (0, 0)), "edge")
-        )
+        location = network.centring.location if means is None else np.pad(means, ((0, 0), (0, horizon), (0, 0)), "edge")
         result = _condition(
             replace(longer, centring=replace(network.centring, location=location)), history, steps, level
         )
@@ -85,9 +78,7 @@ def forecast(
 
 def _condition(network: Network, history: Sample, steps: int, level: float | None) -> list[Array]:
     n_seen, centring = history.values.shape[1], network.centring
-    values = np.pad(
-        history.values, ((0, 0), (0, network.band.n_times - n_seen), (0, 0)), constant_values=np.nan
-    )
+    values = np.pad(history.values, ((0, 0), (0, network.band.n_times - n_seen), (0, 0)), constant_values=np.nan)
     sample = replace(history, values=values)
     completion = complete(network.band, network.solution.strips(), centring.residuals(sample))
     sides = [0.0] if level is None else [0.0, -ndtri((1 + level) / 2), ndtri((1 + level) / 2)]
@@ -106,7 +97,6 @@ def forecast_table(
         else following_times(history.sample.layout.times, steps)
     )
     tables = [
-        tidy(cube, history.labels, "time" if time is None else time, times, network.layout.variables)
-        for cube in cubes
+        tidy(cube, history.labels, "time" if time is None else time, times, network.layout.variables) for cube in cubes
     ]
     return [table.set_index("time").rename_axis(None) for table in tables] if time is None else tables

@@ -84,17 +84,11 @@ class JointGGM(GraphicalModel):
         """Draw n rows for each group."""
         layout = self.network_.layout
         return tidy(
-            self._draw(n, random_state),
-            pd.DataFrame(index=range(n)),
-            self.group,
-            layout.times,
-            layout.variables,
+            self._draw(n, random_state), pd.DataFrame(index=range(n)), self.group, layout.times, layout.variables
         )
 
     def _blocks(self, layout: Layout) -> tuple[Structure, str]:
-        return Dynamic(
-            len(layout.variables), len(layout.times), [Lag("free", "free")]
-        ), "one network for each group"
+        return Dynamic(len(layout.variables), len(layout.times), [Lag("free", "free")]), "one network for each group"
 
     def _request(self, layout: Layout, task: Task) -> Request:
         request = super()._request(layout, task)
@@ -113,9 +107,7 @@ class JointGGM(GraphicalModel):
             raise ValueError(f"The fit has no group {X[self.group].iloc[groups.argmax()]!r}.")
         if known is None:
             if len(sizes) < 2 or sizes.min() < 2:
-                raise ValueError(
-                    f"Column {self.group!r} must hold two or more groups, each with two or more rows."
-                )
+                raise ValueError(f"Column {self.group!r} must hold two or more groups, each with two or more rows.")
             self._set_features(list(X.columns))
         # Groups stand side by side like times. A smaller one is spread evenly, so that every fold has some of it.
         rows = pd.Series(groups).groupby(groups).cumcount().to_numpy() * sizes.max() // sizes[groups]
@@ -129,6 +121,6 @@ class JointGGM(GraphicalModel):
         present[rows, groups] = True
         layout = Layout(tuple(variables.columns), labels, covariates=tuple(covariates.columns))
         design = arrange(covariates) if roles.covariates else None
-        return Sample(
-            arrange(variables), layout, np.zeros(len(present), dtype=int), design, present
-        ), np.stack([rows, groups])
+        return Sample(arrange(variables), layout, np.zeros(len(present), dtype=int), design, present), np.stack(
+            [rows, groups]
+        )

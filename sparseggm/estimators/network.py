@@ -61,9 +61,7 @@ class Network:
         low_rank, scale = solution.low_rank, self.scale.reshape(self.band.shape[:2])
         if low_rank is not None:
             low_rank = low_rank / (scale[:, :, None] * scale[:, None])[: len(low_rank)]
-        return replace(
-            solution, values=solution.values / (self.scale[rows] * self.scale[columns]), low_rank=low_rank
-        )
+        return replace(solution, values=solution.values / (self.scale[rows] * self.scale[columns]), low_rank=low_rank)
 
     @cached_property
     def partial_correlation(self) -> Array:
@@ -96,18 +94,14 @@ class Network:
             solution, pattern=Pattern(longer), cells=cells, values=strips.ravel()[cells], log_det=log_det
         )
         return replace(
-            self,
-            solution=replace(solution, low_rank=None, classes=None),
-            layout=replace(self.layout, times=times),
+            self, solution=replace(solution, low_rank=None, classes=None), layout=replace(self.layout, times=times)
         )
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
         """A row for each non-zero parameter off the diagonal; with `expand`, for each cell that it covers."""
         solution, p = self.solution, self.band.n_variables
         cells, owners = (
-            solution.pattern.entries(solution.cells)
-            if expand
-            else (solution.cells, np.arange(len(solution.cells)))
+            solution.pattern.entries(solution.cells) if expand else (solution.cells, np.arange(len(solution.cells)))
         )
         rows, columns = self.band.positions(cells)
         rows, columns, owners = (part[rows != columns] for part in (rows, columns, owners))
@@ -129,9 +123,7 @@ class Network:
             table |= {"lower": sure.lower[owners], "upper": sure.upper[owners]}
             table |= {} if sure.frequency is None else {"frequency": sure.frequency[owners]}
         edges = pd.DataFrame(table).infer_objects()
-        return edges.iloc[np.argsort(-np.abs(table["partial_correlation"]), kind="stable")].reset_index(
-            drop=True
-        )
+        return edges.iloc[np.argsort(-np.abs(table["partial_correlation"]), kind="stable")].reset_index(drop=True)
 
     def _describe_ties(self, owners: Array, lags: Array | None, times: Array | None) -> dict[str, Array]:
         """Mark the edges that hold at every time, and count the pairs of variables where one value serves several."""
@@ -160,9 +152,7 @@ class Network:
         table = {"source": names[rows], "target": names[columns % band.n_variables]}
         table |= {"lag": columns // band.n_variables} if self.axis == "time" else {}
         table |= {f"from_{self.axis}": labels[earlier[pairs]], f"to_{self.axis}": labels[later[pairs]]}
-        kinds = np.select(
-            [before == 0, after == 0, before * after < 0], ["gained", "lost", "reversed"], "changed"
-        )
+        kinds = np.select([before == 0, after == 0, before * after < 0], ["gained", "lost", "reversed"], "changed")
         changes = pd.DataFrame(table | {"before": before, "after": after, "change": kinds}).infer_objects()
         return changes.iloc[np.argsort(-np.abs(after - before), kind="stable")].reset_index(drop=True)
 
@@ -173,9 +163,7 @@ class Network:
             return edges
         edges = self.edges(expand=True)
         if self.solution.pattern.is_stationary and self.axis == "time":
-            return edges.drop_duplicates(["source", "target", "lag"], ignore_index=True).assign(
-                time=EVERY_TIME
-            )
+            return edges.drop_duplicates(["source", "target", "lag"], ignore_index=True).assign(time=EVERY_TIME)
         return edges
 
     def to_networkx(self) -> Any:
@@ -184,9 +172,7 @@ class Network:
         graph = {None: nx.Graph, "time": nx.MultiDiGraph, "group": nx.MultiGraph}[self.axis]()
         graph.add_nodes_from(self.layout.variables)
         for edge in self.pair_edges().to_dict("records"):
-            graph.add_edge(
-                edge.pop("source"), edge.pop("target"), weight=abs(edge["partial_correlation"]), **edge
-            )
+            graph.add_edge(edge.pop("source"), edge.pop("target"), weight=abs(edge["partial_correlation"]), **edge)
         return graph
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 from sparseggm.data.sample import Layout, Sample
 from sparseggm.data.tables import Roles, code_batches, numbers, refuse_infinities, split_columns
 from sparseggm.estimators.base import GraphicalModel
+from sparseggm.estimators.summary import count
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import Penalty
 from sparseggm.structures import Structure
@@ -126,34 +127,21 @@ class SparseGGM(GraphicalModel):
 
     def _read(self, X: Any, known: Layout | None) -> tuple[Sample, Array]:
         roles = Roles.of(batch=self.batch, covariates=self.covariates)
-        labels, covariates = None, pd.DataFrame() if roles.columns else None
-        if roles.columns:
-            X = pd.DataFrame(X)
-            validate_data(self, X, reset=known is None, skip_check_array=True)
-            variables, covariates = split_columns(X, roles, known)
-            values, names, labels = numbers(variables), tuple(variables.columns), X.get(self.batch)
+        labels, covariates = None, None
+        if roles.columns or isinstance(X, pd.DataFrame):
+            table = pd.DataFrame(X)
+            validate_data(self, table, reset=known is None, skip_check_array=True)
+            if roles.columns:
+                labels, (table, covariates) = table.get(self.batch), split_columns(table, roles, known)
+            values, names = numbers(table), tuple(table.columns)
         else:
-            names = tuple(X.columns) if isinstance(X, pd.DataFrame) else None
-            if names:
-                validate_data(self, X, reset=known is None, skip_check_array=True)
-                values = numbers(X)
-            else:
-                values = validate_data(
-                    self, X, reset=known is None, dtype=np.float64, ensure_all_finite=False
-                )
-                refuse_infinities(values, range(values.shape[1]))
-        if len(values) < 1 + (known is None):
+            values = validate_data(self, X, reset=known is None, dtype=np.float64, ensure_all_finite=False)
+            refuse_infinities(values, names := tuple(range(values.shape[1])))
+        if len(values) < 1 + (known is None) or not names:
             raise ValueError(
-                f"The data have {len(values)} sample{'s' * (len(values) != 1)}, which is too few."
+                f"The data have {count(len(values), 'sample')} of {count(len(names), 'variable')}: too few."
             )
         batches, batch_labels = code_batches(labels, len(values), known)
-        layout = Layout(
-            names or tuple(range(values.shape[1])),
-            (0,),
-            batch_labels,
-            () if covariates is None else tuple(covariates.columns),
-        )
+        layout = Layout(names, (0,), batch_labels, () if covariates is None else tuple(covariates.columns))
         design = numbers(covariates)[:, None] if roles.covariates else None
-        return Sample(values[:, None], layout, batches, design), np.stack(
-            [np.arange(len(values)), np.zeros(len(values), dtype=int)]
-        )
+        return Sample(values[:, None], layout, batches, design), np.indices((len(values), 1)).reshape(2, -1)

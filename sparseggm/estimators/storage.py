@@ -17,6 +17,7 @@ from sparseggm.data.sample import Layout
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.dynamic import DynamicGGM
 from sparseggm.estimators.encoding import decode, encode
+from sparseggm.estimators.fitted import FittedModel
 from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.static import SparseGGM
@@ -43,7 +44,7 @@ class NewerFormatError(ValueError):
     """The file comes from a later release."""
 
 
-def save(model: GraphicalModel, path: str | PathLike[str]) -> None:
+def save(model: FittedModel, path: str | PathLike[str]) -> None:
     network = model.network_
     name = next(name for name, kind in _ESTIMATORS.items() if isinstance(model, kind))
     content = {
@@ -83,7 +84,8 @@ def load(path: str | PathLike[str]) -> GraphicalModel:
                 header = json.loads(arrays["header"].tobytes())
                 if header["format"] == "sparseggm" and header["version"] > FORMAT_VERSION:
                     raise NewerFormatError(
-                        f"{path} has format version {header['version']}, from the newer sparseggm {header.get('written_by')}. "
+                        f"{path} has format version {header['version']}, "
+                        f"from the newer sparseggm {header.get('written_by')}. "
                         f"This release reads up to version {FORMAT_VERSION}: upgrade sparseggm."
                     )
                 return _build({key: decode(value, arrays) for key, value in header.items()})
@@ -118,15 +120,7 @@ def _build(content: dict[str, Any]) -> GraphicalModel:
     model._set_features(content["features"])
     model._adopt(
         Network(
-            solution,
-            centring,
-            layout,
-            declared,
-            penalised,
-            model._axis,
-            content["facts"],
-            content["path"],
-            uncertainty,
+            solution, centring, layout, declared, penalised, model._axis, content["facts"], content["path"], uncertainty
         )
     )
     return model

@@ -35,12 +35,9 @@ def summarise(network: Network) -> Summary:
 
 def as_html(network: Network) -> str:
     rows = "".join(
-        f"<tr><th>{label}</th><td style='text-align:left'>{escape(text)}</td></tr>"
-        for label, text in describe(network)
+        f"<tr><th>{label}</th><td style='text-align:left'>{escape(text)}</td></tr>" for label, text in describe(network)
     )
-    return f"<table>{rows}</table>" + network.edges().head(10).to_html(
-        index=False, float_format="{:.3g}".format
-    )
+    return f"<table>{rows}</table>" + network.edges().head(10).to_html(index=False, float_format="{:.3g}".format)
 
 
 def describe(network: Network) -> list[tuple[str, str]]:
@@ -57,9 +54,7 @@ def describe(network: Network) -> list[tuple[str, str]]:
     )
     if (sure := network.uncertainty) is not None:
         rows.append(("Intervals", f"{sure.level:.0%}, by {sure.method}"))
-    rows.append(
-        ("Time", f"{facts['seconds']:.2g} s" if facts["seconds"] < 10 else f"{facts['seconds']:.0f} s")
-    )
+    rows.append(("Time", f"{facts['seconds']:.2g} s" if facts["seconds"] < 10 else f"{facts['seconds']:.0f} s"))
     return rows + [("Note", note) for note in [*facts["notes"], *_advice(network)]]
 
 
@@ -97,7 +92,8 @@ def _missing(network: Network) -> list[tuple[str, str]]:
     facts = network.facts
     if not facts["n_missing"]:
         return []
-    text = f"{count(facts['n_missing'], 'value')} ({facts['n_missing'] / facts['n_values']:.1%}) in {count(facts['n_incomplete'], 'row')}; no row is dropped"
+    values, rows = count(facts["n_missing"], "value"), count(facts["n_incomplete"], "row")
+    text = f"{values} ({facts['n_missing'] / facts['n_values']:.1%}) in {rows}; no row is dropped"
     if facts["n_em_steps"]:
         text += ". Fitted by EM, which is not convex: the gap covers its last M step"
     return [("Missing", text)]
@@ -128,12 +124,13 @@ def _model(network: Network) -> str:
 
 def _penalty(network: Network) -> str:
     facts = network.facts
-    text = f"{'adaptive ' * facts['adaptive']}{facts['shrinkage'].upper().replace('LASSO', 'lasso')}, alpha = {facts['alpha']:.4g}"
+    shape = facts["shrinkage"].upper().replace("LASSO", "lasso")
+    text = f"{'adaptive ' * facts['adaptive']}{shape}, alpha = {facts['alpha']:.4g}"
     if facts["budget"] is not None:
         text += f" (from the budget {facts['budget']:g})"
     if facts["penalty"]:
         text += f", and a {facts['penalty']} penalty of strength {facts['strength']:.3g}"
-    if network.path:
+    if len(network.path) > 1:
         gamma = f" (γ = {facts['gamma']:g})" if facts["criterion"] == "ebic" else ""
         text += f"; the best of {len(network.path)} by {facts['criterion'].upper()}{gamma}"
     return text + "; edges refitted without the L1 penalty" * facts["refitted"]
@@ -156,11 +153,12 @@ def _advice(network: Network) -> list[str]:
     if n_edges == 0 and n_possible > 0:
         if network.path:
             return [
-                f"The graph is empty: with n = {facts['n']:.4g}, no edge improves the fit enough for {facts['criterion'].upper()}. "
+                f"The graph is empty: no edge improves the fit enough for {facts['criterion'].upper()}. "
                 "For a denser and less certain graph, try criterion='cv' with adaptive=False, or give alpha."
             ]
         return [
-            f"The graph is empty: edges appear only below alpha = {facts['largest_alpha']:.3g}. Lower alpha, or leave it out to have it chosen."
+            f"The graph is empty: edges appear only below alpha = {facts['largest_alpha']:.3g}. Lower alpha, "
+            "or leave it out to have it chosen."
         ]
     if n_possible >= 30 and n_edges > _DENSE_SHARE * n_possible and facts["alpha"] > 0:
         remedy = (
@@ -169,7 +167,8 @@ def _advice(network: Network) -> list[str]:
             else "a larger alpha, or leave it out to have it chosen"
         )
         return [
-            f"The graph is dense, with {n_edges / n_possible:.0%} of the possible edges. A small penalty does that, and so "
+            f"The graph is dense, with {n_edges / n_possible:.0%} of the possible edges. "
+            "A small penalty does that, and so "
             f"do trends, batches and hidden common causes. Try {remedy}, covariates, or penalty=LowRank()."
         ]
     return []

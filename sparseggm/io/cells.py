@@ -6,16 +6,17 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 import pandas as pd
 
-_MISSING = "na n/a n.a. nan -nan <na> null none nil missing nd n.d. - -- --- – — . .. ? #n/a #na #div/0! #value! #num! #null! #ref!"
+_MISSING = (
+    "na n/a n.a. nan -nan <na> null none nil missing nd n.d. - -- --- – — . .. "
+    "? #n/a #na #div/0! #value! #num! #null! #ref!"
+)
 MISSING = frozenset(["", *_MISSING.split()])
 _CODES_FOR_MISSING = (-99, -999, -9999, -99999)
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} '’\u00a0\u202f]\d{{3}})+)"
-    return re.compile(
-        rf"[-+−]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+−]?\d+)?|[-+−]?(?i:inf|infinity)"
-    )
+    return re.compile(rf"[-+−]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+−]?\d+)?|[-+−]?(?i:inf|infinity)")
 
 
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
@@ -82,5 +83,6 @@ def refuse_codes_for_missing(table: pd.DataFrame) -> None:
         others = table[name][table[name] > code]
         if others.min() - code > 3 * (others.max() - others.min()) and others.min() > code / 2:
             raise ValueError(
-                f"Column {name!r} has the value {code:g}, far from the rest. If it marks a missing value, say so with the missing option."
+                f"Column {name!r} has the value {code:g}, far from the rest. If it marks a missing value, "
+                "say so with the missing option."
             )

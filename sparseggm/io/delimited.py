@@ -16,7 +16,7 @@ from sparseggm.io.source import MAX_COLUMNS, require_columns
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a name.
 _DELIMITERS = "\t;|, "
-_PREVIEW_LINES, _PREVIEW_CELLS = 100, 5_000
+_PREVIEW_LINES, _PREVIEW_CELLS = 100, 2_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -29,9 +29,7 @@ class Preview:
         if max(map(len, self.lines), default=0) > MAX_COLUMNS:
             require_columns(max(line.count(mark) for line in self.lines for mark in _DELIMITERS[:-1]) + 1)
         splits = {mark: self._split(mark) for mark in _DELIMITERS if any(mark in line for line in self.lines)}
-        shares = {
-            mark: _share_of_usual_width(rows) * (0.5 if mark == " " else 1) for mark, rows in splits.items()
-        }
+        shares = {mark: _share_of_usual_width(rows) * (0.5 if mark == " " else 1) for mark, rows in splits.items()}
         best = max(shares.values(), default=0)
         self.delimiter = next(mark for mark in shares if shares[mark] >= 0.75 * best) if best > 0.3 else ","
         self.rows = splits.get(self.delimiter) or self._split(self.delimiter)
@@ -53,9 +51,7 @@ class Preview:
         filled = [sum(map(bool, cells)) for _, cells in self.rows]
         width = max(filled[len(filled) // 2 :])
         first_full = next(position for position, count in enumerate(filled) if count >= width)
-        if not any(map(is_number, self.rows[first_full][1])) and not self.rows[first_full][1][0].startswith(
-            "# "
-        ):
+        if not any(map(is_number, self.rows[first_full][1])) and not self.rows[first_full][1][0].startswith("# "):
             return first_full
         # The header may have a gap above row names, or numbers for names.
         for position, (_, cells) in enumerate(self.rows):
@@ -106,9 +102,7 @@ def parse(
 
     wanted = {str(label).strip().casefold() for label in labels}
     textual = {k for k, name in enumerate(names) if name.casefold() in wanted or (k == 0 and first_is_label)}
-    seen = [(names[k], cell) for cells in body for k, cell in enumerate(cells) if k not in textual][
-        :_PREVIEW_CELLS
-    ]
+    seen = [(names[k], cell) for cells in body for k, cell in enumerate(cells) if k not in textual][:_PREVIEW_CELLS]
     decimal = decimal or _decimal_mark(seen, preview.delimiter)
     start = sum(map(len, preview.lines[:header_line]))
     rows = path if path is not None and header_line == 1 else io.BytesIO(text[start:].encode())
@@ -162,9 +156,7 @@ def _read(
     spellings, skipped = [*missing, "NA", "NaN"], lines_before if isinstance(rows, Path) else 0
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", pd.errors.DtypeWarning
-            )  # Columns with text are read again, cell by cell.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Columns with text are read again, cell by cell.
             table = pd.read_csv(
                 rows,
                 skiprows=skipped,
@@ -174,9 +166,7 @@ def _read(
                 names=range(width),
                 index_col=False,
                 dtype=dict.fromkeys(textual, str),
-                na_values={k: [] if k in textual else spellings for k in range(width)}
-                if textual
-                else spellings,
+                na_values={k: [] if k in textual else spellings for k in range(width)} if textual else spellings,
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
@@ -197,6 +187,4 @@ def _refuse_short_rows(text: str, lines_before: int, width: int, delimiter: str)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         if len(row) < width and any(is_number(cell.strip()) for cell in row):
-            raise ValueError(
-                f"Line {reader.line_num + lines_before} has {len(row)} cells, but the header has {width}."
-            )
+            raise ValueError(f"Line {reader.line_num + lines_before} has {len(row)} cells, but the header has {width}.")

@@ -18,9 +18,7 @@ def to_csv(table: pd.DataFrame, digits: int | None = None) -> str:
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind == "O":
             safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))
-    return safe.to_csv(
-        index=False, lineterminator="\n", float_format=None if digits is None else f"%.{digits}g"
-    )
+    return safe.to_csv(index=False, lineterminator="\n", float_format=None if digits is None else f"%.{digits}g")
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
@@ -40,9 +38,7 @@ def write_graphml(model: Any, path: str | PathLike[str]) -> None:
     for number, (source, target, attributes) in enumerate(original.edges(data=True)):
         plain = {key: _xml(value) if key in ("time", "group") else value for key, value in attributes.items()}
         # Gephi drops edges whose identifiers repeat, and a multigraph's own keys do.
-        graph.add_edge(
-            _xml(source), _xml(target), **plain, **({"key": number} if graph.is_multigraph() else {})
-        )
+        graph.add_edge(_xml(source), _xml(target), **plain, **({"key": number} if graph.is_multigraph() else {}))
     with replacing(path) as (draft,):
         nx.write_graphml(graph, draft, named_key_ids=True)
 

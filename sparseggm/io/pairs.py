@@ -28,9 +28,7 @@ def read_ties(source: Source, variables: Sequence[Hashable]) -> list[list[tuple[
     return list(groups.values())
 
 
-def _read(
-    source: Source, variables: Sequence[Hashable], columns: list[str]
-) -> list[tuple[tuple[Any, ...], str]]:
+def _read(source: Source, variables: Sequence[Hashable], columns: list[str]) -> list[tuple[tuple[Any, ...], str]]:
     preview = Preview(read_text(read_bytes(source))[0], n_lines=None)
     known = {str(name).casefold() for name in variables}
     rows = [(line, cells) for line, cells in preview.rows if sum(map(bool, cells)) > 1]
@@ -42,9 +40,7 @@ def _read(
     ):
         columns, rows = ["source", "target", *first[2:]], rows[1:]
     if lone := [
-        line
-        for line, cells in preview.rows
-        if sum(map(bool, cells)) == 1 and "".join(cells).casefold() in known
+        line for line, cells in preview.rows if sum(map(bool, cells)) == 1 and "".join(cells).casefold() in known
     ]:
         raise ValueError(f"Line {lone[0]} names only one variable of a pair.")
     pairs = []
@@ -54,8 +50,7 @@ def _read(
             # A leading apostrophe is what keeps a name from being a formula in a spreadsheet.
             texts = (row.get(end, "") for end in ("source", "target"))
             ends = tuple(
-                find_column(variables, text if text.casefold() in known else text.removeprefix("'"))
-                for text in texts
+                find_column(variables, text if text.casefold() in known else text.removeprefix("'")) for text in texts
             )
             lag = (int(row["lag"]),) if row.get("lag") else ()
         except ValueError as error:

@@ -116,17 +116,13 @@ def _sheet_as_csv(data: bytes, sheet: str | None) -> str:
                 sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()),
                 "The decompressed workbook",
             )
-        sheets = pd.read_excel(
-            io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+        sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine")
     except (zipfile.BadZipFile, CalamineError) as error:
         raise ValueError(f"The file is not a readable workbook: {error}.") from None
     filled = [name for name, cells in sheets.items() if not cells.empty]
     chosen = filled if sheet is None else [name for name in sheets if name.casefold() == sheet.casefold()]
     if len(chosen) != 1:
         raise ValueError(
-            f"Choose a sheet of the workbook: {', '.join(map(repr, filled))}."
-            if filled
-            else "The workbook is empty."
+            f"Choose a sheet of the workbook: {', '.join(map(repr, filled))}." if filled else "The workbook is empty."
         )
     return sheets[chosen[0]].to_csv(index=False, header=False, lineterminator="\n")

@@ -174,17 +174,13 @@ def _transposed(
     return pd.concat([sheet.set_axis(identifiers).loc[result.index], result], axis=1)
 
 
-def _sample_sheet(
-    source: Source, sample_names: pd.Index, labels: Sequence[Hashable]
-) -> tuple[pd.DataFrame, pd.Index]:
+def _sample_sheet(source: Source, sample_names: pd.Index, labels: Sequence[Hashable]) -> tuple[pd.DataFrame, pd.Index]:
     """The sheet's wanted columns, and the names in whichever column matches the table's samples best."""
     data = read_bytes(source)
     if data.startswith(b"PAR1"):
         sheet = read_parquet(data)
     else:
-        sheet = _without_margins(
-            delimited.parse(read_text(data)[0], labels, None, cells.MISSING, True, True), []
-        )
+        sheet = _without_margins(delimited.parse(read_text(data)[0], labels, None, cells.MISSING, True, True), [])
 
     def spelled(column: pd.Series) -> pd.Index:
         # A name such as 007 has become a number in the sheet, and is still text in the header.
@@ -194,9 +190,7 @@ def _sample_sheet(
     key = max(sheet.columns, key=lambda name: sample_names.isin(spelled(sheet[name])).sum())
     identifiers = spelled(sheet[key])
     if not sample_names.isin(identifiers).any():
-        raise ValueError(
-            f"No column of the sample sheet names the table's samples, such as {sample_names[0]!r}."
-        )
+        raise ValueError(f"No column of the sample sheet names the table's samples, such as {sample_names[0]!r}.")
     if identifiers.has_duplicates:
         raise ValueError(f"The sample sheet lists {identifiers[identifiers.duplicated()][0]!r} twice.")
     wanted = [find_column(sheet.columns, label) for label in labels] or [

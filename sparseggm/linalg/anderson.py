@@ -35,6 +35,10 @@ class Anderson:
         weights = np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), np.ones(used))
         return weights / weights.sum() @ self._targets[:used]
 
+    @property
+    def can_retreat(self) -> bool:
+        return self._count > 0
+
     def retreat(self) -> Array:
         """Forget the history, and return where the last accepted step led without extrapolation."""
         target = self._targets[(self._count - 1) % self.memory].copy()

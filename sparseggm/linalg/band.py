@@ -98,10 +98,7 @@ class Band:
 
     def multiply(self, strips: Array, vectors: Array) -> Array:
         """The matrix times each of `vectors`, which have the shape (n, times, variables)."""
-        by_time, product = (
-            vectors.transpose(1, 0, 2),
-            np.zeros((self.n_times, len(vectors), self.n_variables)),
-        )
+        by_time, product = (vectors.transpose(1, 0, 2), np.zeros((self.n_times, len(vectors), self.n_variables)))
         for lag in range(self.order + 1):
             blocks, stop = self.blocks(strips, lag), self.n_times - lag
             product[:stop] += by_time[lag:] @ blocks.mT

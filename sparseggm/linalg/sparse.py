@@ -99,16 +99,11 @@ def _eliminate(starts: Array, indices: Array, entries: Array) -> tuple[float, Ar
                 room = length + stop[j] - first[j]
                 if room > limit[i] - first[i]:  # Move row i to where it can grow.
                     if used + 2 * room > len(indices):
-                        indices, entries = (
-                            grown(indices, 2 * (used + room)),
-                            grown(entries, 2 * (used + room)),
-                        )
+                        indices, entries = (grown(indices, 2 * (used + room)), grown(entries, 2 * (used + room)))
                     for m in range(length):
                         indices[used + m], entries[used + m] = indices[first[i] + m], entries[first[i] + m]
                     first[i], stop[i], limit[i], used = used, used + length, used + 2 * room, used + 2 * room
-                stop[i] = _subtract_row(
-                    indices, entries, places, first[i], stop[i], first[j], stop[j], factor, j
-                )
+                stop[i] = _subtract_row(indices, entries, places, first[i], stop[i], first[j], stop[j], factor, j)
             stop[j] = first[j]
         most += 1 + most // 4
     core, count = np.zeros((remaining, remaining)), 0

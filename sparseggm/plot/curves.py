@@ -13,22 +13,15 @@ from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes,
 
 
 def path(
-    solutions: Sequence[Any],
-    ax: Axes | None = None,
-    *,
-    names: Sequence[Hashable] | None = None,
-    max_edges: int = 300,
+    solutions: Sequence[Any], ax: Axes | None = None, *, names: Sequence[Hashable] | None = None, max_edges: int = 300
 ) -> Axes:
     """The partial correlations of the strongest edges along the result of `solve_path`; the top five are named."""
     ax = axes(ax)
     if not isinstance(solutions, Sequence) or not len(solutions):
-        raise ValueError(
-            "path draws the result of solve_path. For a fitted estimator's search, use criterion."
-        )
+        raise ValueError("path draws the result of solve_path. For a fitted estimator's search, use criterion.")
     band = solutions[0].pattern.band
     table = pd.DataFrame(
-        [pd.Series(each.partial_correlations(), each.cells) for each in solutions],
-        [each.alpha for each in solutions],
+        [pd.Series(each.partial_correlations(), each.cells) for each in solutions], [each.alpha for each in solutions]
     )
     table = table.loc[:, np.not_equal(*band.positions(table.columns.to_numpy()))].fillna(0.0).sort_index()
     table = table[table.abs().max().nlargest(max_edges).index]
@@ -42,9 +35,7 @@ def path(
     for k, (row, column) in enumerate(zip(*band.positions(table.columns[:5].to_numpy()), strict=True)):
         lag = column // band.n_variables - row // band.n_variables
         label = f"{literal(labels[row % len(labels)])} {'→' if lag else '–'} {literal(labels[column % len(labels)])}"
-        ax.plot(
-            alphas, table.iloc[:, k], color=SERIES[k], marker=MARKERS[k], ms=3.5, markevery=3, label=label
-        )
+        ax.plot(alphas, table.iloc[:, k], color=SERIES[k], marker=MARKERS[k], ms=3.5, markevery=3, label=label)
     if table.shape[1]:
         ax.legend(frameon=False, fontsize=8)
     ax.autoscale_view()
@@ -80,12 +71,7 @@ def criterion(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def study(
-    results: pd.DataFrame,
-    ax: Axes | None = None,
-    *,
-    measure: str = "kl",
-    x: str | None = None,
-    by: str = "estimator",
+    results: pd.DataFrame, ax: Axes | None = None, *, measure: str = "kl", x: str | None = None, by: str = "estimator"
 ) -> Axes:
     """A study's mean `measure`, with a standard error either way, against `x`; a series for each value of `by`.
 
@@ -98,8 +84,7 @@ def study(
         places = (
             summary.index
             if numeric
-            else np.array([levels.index(level) for level in summary.index])
-            + 0.6 * ((k + 0.5) / len(series) - 0.5)
+            else np.array([levels.index(level) for level in summary.index]) + 0.6 * ((k + 0.5) / len(series) - 0.5)
         )
         label = literal(name) + (f" ({failed} failed)" if (failed := rows[measure].isna().sum()) else "")
         ax.errorbar(

@@ -17,12 +17,7 @@ from sparseggm.plot.style import INK, NEGATIVE, POSITIVE, axes, literal
 
 
 def network(
-    model: Any,
-    ax: Axes | None = None,
-    *,
-    when: Hashable | None = None,
-    max_edges: int = 700,
-    max_labels: int = 60,
+    model: Any, ax: Axes | None = None, *, when: Hashable | None = None, max_edges: int = 700, max_labels: int = 60
 ) -> Axes:
     """Draw a fitted model: blue and solid for a positive edge, orange and dashed for a negative, wider if stronger.
 
@@ -47,10 +42,7 @@ def network(
 
     lines, faintest = [], 0.45 if len(edges) < 100 else 0.2
     for edge in edges.iloc[::-1].itertuples():
-        share, ends = (
-            abs(edge.partial_correlation) / greatest,
-            (positions[edge.source], positions[edge.target]),
-        )
+        share, ends = (abs(edge.partial_correlation) / greatest, (positions[edge.source], positions[edge.target]))
         colour = to_rgba(
             POSITIVE if edge.partial_correlation > 0 else NEGATIVE, faintest + (0.95 - faintest) * share**0.7
         )
@@ -61,7 +53,8 @@ def network(
         if edge.source == edge.target:
             size = (diameter * (1.1 + 0.5 * edge.lag)) ** 2
             ax.scatter(
-                *ends[0],
+                ends[0][0],
+                ends[0][1],
                 s=size,
                 facecolors="none",
                 edgecolors=[colour],
@@ -77,20 +70,20 @@ def network(
                 "shrinkA": diameter / 2,
                 "shrinkB": 0.9 * diameter + width,
             }
-            ax.add_artist(FancyArrowPatch(*ends, arrowstyle="-", color=colour, lw=width, ls=dashes, **shape))
+            ax.add_artist(
+                FancyArrowPatch(
+                    tuple(ends[0]), tuple(ends[1]), arrowstyle="-", color=colour, lw=width, ls=dashes, **shape
+                )
+            )
             # The head is drawn apart, so that dashes do not break it up.
-            head = {
-                "arrowstyle": "-|>",
-                "mutation_scale": 1.1 * diameter + 3 * width,
-                "shrinkB": 0.6 * diameter,
-            }
-            ax.add_artist(FancyArrowPatch(*ends, color=colour[:3], lw=0, zorder=2, **(shape | head)))
+            head = {"arrowstyle": "-|>", "mutation_scale": 1.1 * diameter + 3 * width, "shrinkB": 0.6 * diameter}
+            ax.add_artist(
+                FancyArrowPatch(tuple(ends[0]), tuple(ends[1]), color=colour[:3], lw=0, zorder=2, **(shape | head))
+            )
     if lines:
         segments, colours, widths, styles = map(list, zip(*lines, strict=True))
-        ax.add_collection(
-            LineCollection(segments, colors=colours, linewidths=widths, linestyles=styles, zorder=1)
-        )
-    ax.scatter(*points.T, s=diameter**2, c=INK, edgecolors="white", linewidths=0.5, zorder=4)
+        ax.add_collection(LineCollection(segments, colors=colours, linewidths=widths, linestyles=styles, zorder=1))
+    ax.scatter(points[:, 0], points[:, 1], s=diameter**2, c=INK, edgecolors="white", linewidths=0.5, zorder=4)
 
     degrees = Counter([*edges["source"], *edges["target"]])
     _label(
@@ -120,7 +113,7 @@ def _label(ax: Axes, positions: dict[Hashable, Any], most: int, unit: float, dia
                 ax.annotate(
                     literal(node),
                     point,
-                    offset,
+                    tuple(offset),
                     textcoords="offset points",
                     ha="center",
                     va="center",
@@ -142,9 +135,7 @@ def _legend(ax: Axes, edges: Any, greatest: float, remarks: list[str]) -> None:
         handles.append(Line2D([], [], color=INK, marker=">", label="earlier to later"))
     if own.any():
         handles.append(Line2D([], [], color=INK, marker="o", ls="", ms=9, mfc="none", label="own past"))
-    title = "; ".join(
-        [f"widest: |partial correlation| = {greatest:.2f}" if len(edges) else "no edges", *remarks]
-    )
+    title = "; ".join([f"widest: |partial correlation| = {greatest:.2f}" if len(edges) else "no edges", *remarks])
     ax.legend(
         handles=handles,
         title=title,

@@ -37,9 +37,7 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
         edges = network.edges(expand=True)
         edges = edges[edges[axis] == when]
     elif axis is not None and not network.declared.is_stationary:
-        remarks.append(
-            f"each edge {'at the time' if axis == 'time' else 'in the group'} where it is strongest"
-        )
+        remarks.append(f"each edge {'at the time' if axis == 'time' else 'in the group'} where it is strongest")
 
     def strongest(table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(lag=table.get("lag", 0)).drop_duplicates(["source", "target", "lag"])
@@ -49,9 +47,7 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
     graph = nx.empty_graph(variables if len(variables) <= _MOST_WITH_LONERS else 0)
     between = everything[everything["source"] != everything["target"]]
     for rank, (source, target) in enumerate(zip(between["source"], between["target"], strict=True)):
-        if not graph.has_edge(source, target) and (
-            len(graph) < MOST_NODES or (source in graph and target in graph)
-        ):
+        if not graph.has_edge(source, target) and (len(graph) < MOST_NODES or (source in graph and target in graph)):
             graph.add_edge(source, target, rank=rank)
     if len(graph) > _MOST_WITH_LONERS:
         # Weak edges would pull a large graph into a ball, so its strong ones decide the places.
@@ -70,14 +66,13 @@ def _packed(graph: nx.Graph) -> dict[Hashable, Array]:
     """Lay out each component alone, and set them in rows, largest first."""
     order = {node: place for place, node in enumerate(graph)}
     components = sorted(
-        (sorted(nodes, key=order.__getitem__) for nodes in nx.connected_components(graph)),
-        key=len,
-        reverse=True,
+        (sorted(nodes, key=order.__getitem__) for nodes in nx.connected_components(graph)), key=len, reverse=True
     )
     layouts = [_stress_layout(nx.to_scipy_sparse_array(graph, nodes)) for nodes in components]
     boxes = [np.ptp(points, axis=0) + 0.9 for points in layouts]
     width = max([np.sqrt(1.2 * sum(box.prod() for box in boxes)), *(box[0] for box in boxes)])
-    positions, x, y, height = {}, 0.0, 0.0, 0.0
+    positions: dict[Hashable, Array] = {}
+    x = y = height = 0.0
     for nodes, points, box in zip(components, layouts, boxes, strict=True):
         if x + box[0] > width + 1e-9:
             x, y, height = 0.0, y + height, 0.0
@@ -107,9 +102,7 @@ def _stress_layout(adjacency: Any) -> Array:
         offsets = points[:, None] - points
         apart = np.abs(offsets) + 1e-9
         if step < (100 if n < 500 else 50):
-            points = points + 0.8 * (weights * offsets * (distances / apart - 1)).sum(axis=1) / weights.sum(
-                axis=1
-            )
+            points = points + 0.8 * (weights * offsets * (distances / apart - 1)).sum(axis=1) / weights.sum(axis=1)
         else:
             points = points + 0.4 * (offsets / apart * np.maximum(0.75 - apart, 0)).sum(axis=1)
     return np.column_stack([points.real, points.imag])

@@ -37,15 +37,9 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
     # In a large sparse picture a few strong cells would leave all the others too pale to see.
     limit = np.quantile(np.abs(values), 1.0 if len(values) < 200 else 0.95) if len(values) else 1.0
     edge = len(image) * pooled - 0.5
-    shown = ax.imshow(
-        image, SIGNED, vmin=-limit, vmax=limit, extent=(-0.5, edge, edge, -0.5), interpolation="nearest"
-    )
+    shown = ax.imshow(image, SIGNED, vmin=-limit, vmax=limit, extent=(-0.5, edge, edge, -0.5), interpolation="nearest")
     ax.figure.colorbar(
-        shown,
-        ax=ax,
-        label="partial correlation",
-        shrink=0.7,
-        extend="neither" if len(values) < 200 else "both",
+        shown, ax=ax, label="partial correlation", shrink=0.7, extend="neither" if len(values) < 200 else "both"
     )
     _label_blocks(ax, band, n_times, network.layout.variables, network.layout.times, network.axis)
     if n_times == 1 and side > _MOST_NAMED:
@@ -54,11 +48,7 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def structure(
-    declared: Any,
-    ax: Axes | None = None,
-    *,
-    n_variables: int | None = None,
-    names: Sequence[Hashable] | None = None,
+    declared: Any, ax: Axes | None = None, *, n_variables: int | None = None, names: Sequence[Hashable] | None = None
 ) -> Axes:
     """What is zero, free, unpenalised or tied, in a fitted model or a structure. Tied cells share a colour.
 
@@ -68,18 +58,11 @@ def structure(
     if isinstance(declared, Structure):
         size = declared.band.size if declared.band else n_variables or len(names or ())
         if not size:
-            raise ValueError(
-                "Give n_variables or names: this structure does not say how many variables there are."
-            )
+            raise ValueError("Give n_variables or names: this structure does not say how many variables there are.")
         pattern, times, axis = declared.compile(size, names), None, "time"
     else:
         network = declared.network_
-        pattern, names, times, axis = (
-            network.declared,
-            network.layout.variables,
-            network.layout.times,
-            network.axis,
-        )
+        pattern, names, times, axis = (network.declared, network.layout.variables, network.layout.times, network.axis)
     band, n_times = pattern.band, _times_shown(pattern)
     shorter, n = Band(band.n_variables, n_times, band.order), len(pattern.leaders)
     labels = shorter.to_dense(pattern.labels[:n_times], outside=n)
@@ -88,30 +71,20 @@ def structure(
     numbers = np.cumsum(is_tied)
 
     colours = np.array([to_rgb(colour) for colour in SERIES[:6]])[numbers % 6]
-    colours[~is_tied], colours[~is_tied & is_exempt], colours[n] = (
-        to_rgb("#BBBBBB"),
-        to_rgb(INK),
-        to_rgb("white"),
-    )
+    colours[~is_tied], colours[~is_tied & is_exempt], colours[n] = (to_rgb("#BBBBBB"), to_rgb(INK), to_rgb("white"))
     ax.imshow(colours[labels], interpolation="nearest" if len(labels) <= _MOST_ROWS else "antialiased")
     if len(labels) <= 30:
         for row, column in np.argwhere(is_tied[labels]):
             text = f"{numbers[labels[row, column]]}{'*' * int(is_exempt[labels[row, column]])}"
-            ax.text(
-                column, row, text, ha="center", va="center", color="white", size=min(10, 130 / len(labels))
-            )
+            ax.text(column, row, text, ha="center", va="center", color="white", size=min(10, 130 / len(labels)))
     kinds = [
         ("zero", "white", labels == n),
         ("free", "#BBBBBB", ~is_tied[labels] & (labels < n)),
         ("unpenalised (*)", INK, is_exempt[labels]),
     ]
     kinds.append(("tied (colours repeat)", SERIES[1], is_tied[labels]))
-    handles = [
-        Patch(facecolor=colour, edgecolor=INK, label=label) for label, colour, cells in kinds if cells.any()
-    ]
-    ax.legend(
-        handles=handles, ncols=4, frameon=False, fontsize=8, loc="lower center", bbox_to_anchor=(0.5, 1)
-    )
+    handles = [Patch(facecolor=colour, edgecolor=INK, label=label) for label, colour, cells in kinds if cells.any()]
+    ax.legend(handles=handles, ncols=4, frameon=False, fontsize=8, loc="lower center", bbox_to_anchor=(0.5, 1))
     _label_blocks(ax, band, n_times, names or range(band.n_variables), times or range(band.n_times), axis)
     return ax
 
@@ -140,8 +113,7 @@ def _label_blocks(
         ax.axvline(boundary, color=FAINT if n_times > 6 else INK, lw=0.6)
     if side <= _MOST_NAMED:
         labels = [
-            literal(names[row % len(names)], 16)
-            + (f" · {literal(times[row // p])}" if axis and n_times > 1 else "")
+            literal(names[row % len(names)], 16) + (f" · {literal(times[row // p])}" if axis and n_times > 1 else "")
             for row in range(side)
         ]
         ticks = np.arange(side, dtype=float)
@@ -156,6 +128,4 @@ def _label_blocks(
     ax.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 3), size=size)
     ax.set_yticks(ticks, labels, size=size)
     if n_times > 1:
-        ax.set_xlabel(
-            (axis or "time") + f" (the first {n_times} of {band.n_times:,})" * (n_times < band.n_times)
-        )
+        ax.set_xlabel((axis or "time") + f" (the first {n_times} of {band.n_times:,})" * (n_times < band.n_times))

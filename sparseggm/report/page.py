@@ -22,9 +22,7 @@ MOST_DRAWN, MOST_LISTED = 3000, 10_000
 _UNIT = 60
 
 
-def write_report(
-    model: Any, path: str | PathLike[str], title: str = "Network", notes: Sequence[str] = ()
-) -> None:
+def write_report(model: Any, path: str | PathLike[str], title: str = "Network", notes: Sequence[str] = ()) -> None:
     """Write an HTML page with the summary, a network to zoom and search, and a sortable table of the edges."""
     page = render_report(model, title, notes)
     with replacing(path) as (draft,):
@@ -69,9 +67,7 @@ def _table(title: str, table: pd.DataFrame) -> dict[str, Any]:
         [f"{cell:.4g}" if isinstance(cell, float) else cell for cell in row]
         for row in table.head(MOST_LISTED).itertuples(index=False)
     ]
-    columns = [
-        (name.replace("_", " "), is_number) for name, is_number in zip(table.columns, numeric, strict=True)
-    ]
+    columns = [(name.replace("_", " "), is_number) for name, is_number in zip(table.columns, numeric, strict=True)]
     return {"title": title, "columns": columns, "rows": rows, "total": len(table)}
 
 
@@ -80,10 +76,7 @@ def _graph(model: Any) -> dict[str, Any] | None:
     if not picture.positions:
         return None
     places = {node: point * [_UNIT, -_UNIT] for node, point in picture.positions.items()}
-    numbers, greatest = (
-        {node: k for k, node in enumerate(places)},
-        picture.edges["partial_correlation"].abs().max(),
-    )
+    numbers, greatest = ({node: k for k, node in enumerate(places)}, picture.edges["partial_correlation"].abs().max())
     links = [
         {
             "ends": (numbers[edge.source], numbers[edge.target]),
@@ -91,7 +84,8 @@ def _graph(model: Any) -> dict[str, Any] | None:
             "sign": "positive" if edge.partial_correlation > 0 else "negative",
             "arrow": edge.lag > 0 and edge.source != edge.target,
             "width": round(0.5 + 4 * abs(edge.partial_correlation) / greatest, 2),
-            "text": f"{edge.source} {f'→ {edge.target}, lag {edge.lag}' if edge.lag else f'– {edge.target}'}: {edge.partial_correlation:.3f}",
+            "text": f"{edge.source} {'→' if edge.lag else '–'} {edge.target}: {edge.partial_correlation:.3f}"
+            + f" at lag {edge.lag}" * (edge.lag > 0),
         }
         for edge in picture.edges.iloc[::-1].itertuples()
     ]
@@ -103,12 +97,7 @@ def _graph(model: Any) -> dict[str, Any] | None:
         {"name": node, "x": round(x, 1), "y": round(y, 1), "degree": degrees[numbers[node]]}
         for node, (x, y) in places.items()
     ]
-    return {
-        "nodes": nodes,
-        "links": links,
-        "box": " ".join(f"{side:.0f}" for side in box),
-        "remarks": picture.remarks,
-    }
+    return {"nodes": nodes, "links": links, "box": " ".join(f"{side:.0f}" for side in box), "remarks": picture.remarks}
 
 
 def _curve(start: Any, end: Any, lag: int) -> str:
@@ -116,5 +105,7 @@ def _curve(start: Any, end: Any, lag: int) -> str:
     (x, y), (dx, dy) = start, end - start
     if dx == dy == 0:
         radius = 6 + 4 * lag
-        return f"M{x - radius:.1f} {y:.1f}a{radius} {radius} 0 1 0 {2 * radius} 0a{radius} {radius} 0 1 0 {-2 * radius} 0"
+        return (
+            f"M{x - radius:.1f} {y:.1f}a{radius} {radius} 0 1 0 {2 * radius} 0a{radius} {radius} 0 1 0 {-2 * radius} 0"
+        )
     return f"M{x:.1f} {y:.1f}q{dx / 2 - 0.2 * lag * dy:.1f} {dy / 2 + 0.2 * lag * dx:.1f} {dx:.1f} {dy:.1f}"

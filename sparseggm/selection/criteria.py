@@ -64,12 +64,7 @@ def klcv(task: Task, fit: Fit) -> float:
     Leaving out replicate r moves the non-zero parameters by H⁻¹(g_r - ḡ) / (n - 1), where g_r sums x_r x_rᵀ
     over each parameter's cells. The Hessian H is exact, so ties need no approximation.
     """
-    sample, solution, pattern, centring = (
-        task.sample,
-        fit.solution,
-        task.problem.pattern,
-        fit.moments.centring,
-    )
+    sample, solution, pattern, centring = (task.sample, fit.solution, task.problem.pattern, fit.moments.centring)
     assert sample is not None
     root = _inverse_root(task, fit)
     if root is None:
@@ -80,9 +75,7 @@ def klcv(task: Task, fit: Fit) -> float:
     cells, owners = pattern.entries(solution.cells)
     (rows, columns), owners = pattern.band.positions(cells), solution.distinct[owners]
     entries = (1 + (rows != columns)) * n / fit.n
-    products = np.array(
-        [np.bincount(owners, x[rows] * x[columns] * entries) for x in residuals.reshape(n, -1)]
-    )
+    products = np.array([np.bincount(owners, x[rows] * x[columns] * entries) for x in residuals.reshape(n, -1)])
     spread = (products - products.mean(axis=0)) @ root.T
     # A replicate lies further from the mean of the others than from the mean that includes it.
     stretch = n / (n - len(np.unique(sample.batches)) * centring.by_time)

@@ -12,7 +12,6 @@ import numpy as np
 
 from sparseggm.core.problem import NoOptimumError
 from sparseggm.data.sample import Sample
-from sparseggm.linalg.band import Array
 from sparseggm.runtime.seeds import generator
 from sparseggm.runtime.workers import run_each
 from sparseggm.selection.criteria import UndefinedCriterionError
@@ -36,9 +35,7 @@ def splits_replicates(task: Task, purpose: str) -> bool:
     """True if parts are sets of replicates, False if they are blocks of time."""
     sample, pattern = sample_of(task, purpose), task.problem.pattern
     by_time = task.moments.centring.by_time
-    fewest = min(
-        np.unique(sample.batches, return_counts=True)[1].min() if by_time else np.inf, sample.counts.min()
-    )
+    fewest = min(np.unique(sample.batches, return_counts=True)[1].min() if by_time else np.inf, sample.counts.min())
     long_enough = pattern.is_stationary and pattern.band.n_times >= 4 * (pattern.band.order + 1)
     if fewest < _ENOUGH_REPLICATES and long_enough:
         return False
@@ -141,12 +138,8 @@ class Stars(_Resampled):
                 np.concatenate([rng.permutation(each)[: int(share * len(each))] for each in members])
             )
 
-        self.n_candidates = (
-            task.problem.pattern.n_parameters - task.problem.unpenalised_part().pattern.n_parameters
-        )
-        super().__init__(
-            task, replace(plan, refit=False), [_Part(subsample()) for _ in range(STARS_SUBSAMPLES)]
-        )
+        self.n_candidates = task.problem.pattern.n_parameters - task.problem.unpenalised_part().pattern.n_parameters
+        super().__init__(task, replace(plan, refit=False), [_Part(subsample()) for _ in range(STARS_SUBSAMPLES)])
 
     def __call__(self, alphas: list[float]) -> list[float]:
         return [self._instability(supports) for supports in self._results(alphas)]

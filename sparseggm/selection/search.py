@@ -138,11 +138,7 @@ def judge_for(task: Task, plan: Plan) -> Judge:
 
     def value(fit: Fit) -> float:
         if not callable(plan.criterion):
-            return (
-                ebic(task, fit, plan.gamma)
-                if plan.criterion == "ebic"
-                else CLOSED_FORM[plan.criterion](task, fit)
-            )
+            return ebic(task, fit, plan.gamma) if plan.criterion == "ebic" else CLOSED_FORM[plan.criterion](task, fit)
         if np.isnan(result := float(plan.criterion(fit))):
             raise ValueError("The criterion returned NaN.")
         return result
@@ -158,9 +154,7 @@ def value_of(task: Task, plan: Plan, choice: Choice) -> float:
 def _require_meaning(task: Task, criterion: str) -> None:
     pattern = task.problem.pattern
     if criterion in ("icomp", "klcv") and isinstance(task.problem.second, Trace):
-        raise UndefinedCriterionError(
-            f"{criterion.upper()} has no form for hidden variables. Use 'ebic' or 'cv'."
-        )
+        raise UndefinedCriterionError(f"{criterion.upper()} has no form for hidden variables. Use 'ebic' or 'cv'.")
     if criterion == "klcv":
         if task.recipe.grouped:
             raise UndefinedCriterionError("KLCV has no form for several groups. Use 'cv' or 'ebic'.")

@@ -101,19 +101,13 @@ class Walker:
             return last
         task, band = self.task, self.problem.band
         untied = self.problem.pattern.ties is None and self.problem.second is None
-        if fit.n_edges and (
-            fit.df > task.n_values / 2 or (untied and _has_core(*band.positions(cells), fit.n / 2))
-        ):
-            raise UnfitSupportError(
-                f"These {fit.n_edges:,} edges are too many for so few samples without a penalty."
-            )
+        if fit.n_edges and (fit.df > task.n_values / 2 or (untied and _has_core(*band.positions(cells), fit.n / 2))):
+            raise UnfitSupportError(f"These {fit.n_edges:,} edges are too many for so few samples without a penalty.")
         if task.solver == "auto" and band.size > _LARGEST_RESCUED and coordinate.accepts(self.problem):
             task = replace(task, solver="coordinate")
         pattern = self.task.problem.pattern.reweighted(cells, np.ones(len(cells)))
         try:
-            refitted = task.fit(
-                replace(self.task.problem, pattern=pattern, alpha=0.0), last or fit.stored(), tol
-            )
+            refitted = task.fit(replace(self.task.problem, pattern=pattern, alpha=0.0), last or fit.stored(), tol)
         except (NoOptimumError, SolverError):
             refitted = None
         if refitted is None or not refitted.solution.converged:

@@ -43,9 +43,6 @@ class Trail:
         if np.isinf(values).any():
             return True
         costs = np.diff(values) / np.maximum(np.diff(sizes), 1)
-        risen = (
-            values[-1] - self.points[self.best][1]
-            > _CLEAR_RISE + _RISE_PER_PARAMETER * self.points[self.best][0]
-        )
+        risen = values[-1] - self.points[self.best][1] > _CLEAR_RISE + _RISE_PER_PARAMETER * self.points[self.best][0]
         may_turn = costs[-1] < 0.7 * costs[-2]
         return bool(risen and costs[-1] > 0 and not may_turn)

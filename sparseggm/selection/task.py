@@ -89,18 +89,14 @@ class Task:
         )
 
     def fit(
-        self,
-        problem: Problem,
-        start: Fit | None = None,
-        tol: float | None = None,
-        budget: float | None = None,
+        self, problem: Problem, start: Fit | None = None, tol: float | None = None, budget: float | None = None
     ) -> Fit:
         """Solve `problem`, a variant of this task's own."""
         options: dict[str, Any] = {"solver": self.solver, "tol": tol or self.tol}
         if budget is not None:
             options["budget"] = budget
         solve: Any = solve_problem if budget is None else solve_within_budget
-        solution = None if start is None else start.solution
+        solution: Any = None if start is None else start.solution
         if not self.needs_em:
             solution = solve(problem, start=solution, **options)
             return Fit(problem, solution, self.moments, solution.loss)
@@ -132,7 +128,5 @@ def held_out_loss(solution: Solution, centring: Centring, sample: Sample) -> flo
     else:
         precision = solution.strips()
         completion = complete(band, precision, residuals)
-        total += completion.log_det + np.vdot(
-            completion.residuals, band.multiply(precision, completion.residuals)
-        )
+        total += completion.log_det + np.vdot(completion.residuals, band.multiply(precision, completion.residuals))
     return float(total / sample.size)

@@ -82,8 +82,6 @@ def _tune_both(task: Task, plan: Plan, request: Request, penalty: Penalty) -> Ch
                 least = value
     best = min(choices, key=lambda strength: choices[strength].value)
     rows = [
-        {"strength": strength, **row}
-        for strength in sorted(choices, reverse=True)
-        for row in choices[strength].rows
+        {"strength": strength, **row} for strength in sorted(choices, reverse=True) for row in choices[strength].rows
     ]
     return replace(choices[best], rows=rows, strength=best)

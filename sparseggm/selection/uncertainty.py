@@ -21,7 +21,7 @@ from sparseggm.selection.task import Task
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """For each value of a solution: its partial correlation's interval and, from a bootstrap, how often it is chosen."""
+    """For each value of a solution: its partial correlation's interval and any bootstrap frequency."""
 
     method: str
     level: float
@@ -35,13 +35,9 @@ def bootstrap(task: Task, plan: Plan, choice: Choice, n_resamples: int, level: f
     by_replicate = splits_replicates(task, "The bootstrap")
     job = partial(_estimate_again, task, plan, choice.alpha, choice.fit.solution.cells, by_replicate)
     results = run_each(job, generator(plan.random_state).spawn(n_resamples), plan.n_jobs)
-    draws = np.array(
-        [draw for draw in progress(results, "bootstrap", plan.verbose, n_resamples) if draw is not None]
-    )
+    draws = np.array([draw for draw in progress(results, "bootstrap", plan.verbose, n_resamples) if draw is not None])
     if len(draws) < n_resamples / 2:
-        raise NoOptimumError(
-            f"Only {len(draws)} of {n_resamples} resamples could be fitted. Use a larger alpha."
-        )
+        raise NoOptimumError(f"Only {len(draws)} of {n_resamples} resamples could be fitted. Use a larger alpha.")
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
     method = f"{len(draws)} bootstrap resamples of {'replicates' if by_replicate else 'blocks of time'}"
     return Uncertainty(method, level, lower, upper, (draws != 0).mean(axis=0))
@@ -89,27 +85,19 @@ def _resample_blocks(sample: Sample, order: int, rng: np.random.Generator) -> Sa
 
 def _take(sample: Sample, index: tuple) -> Sample:
     return replace(
-        sample,
-        values=sample.values[index],
-        covariates=None if sample.covariates is None else sample.covariates[index],
+        sample, values=sample.values[index], covariates=None if sample.covariates is None else sample.covariates[index]
     )
 
 
 def wald(task: Task, choice: Choice, level: float) -> Uncertainty:
     """Intervals for a maximum-likelihood fit on a graph that is taken as given, on Fisher's z scale."""
     solution = choice.fit.solution
-    if (
-        solution.alpha * solution.norm > 0
-        or task.problem.second is not None
-        or task.problem.constraints is not None
-    ):
+    if solution.alpha * solution.norm > 0 or task.problem.second is not None or task.problem.constraints is not None:
         raise ValueError(
             "Wald intervals need an unpenalised fit: use alpha=0 with a Support, or refit=True, or the bootstrap."
         )
     if task.needs_em or task.recipe.margins != "gaussian":
-        raise ValueError(
-            "Wald intervals would be too narrow with missing values or ranks. Use the bootstrap."
-        )
+        raise ValueError("Wald intervals would be too narrow with missing values or ranks. Use the bootstrap.")
     root = inverse_root(solution)
     if root is None:
         raise ValueError("The information matrix is singular, so there are no Wald intervals.")
@@ -117,18 +105,12 @@ def wald(task: Task, choice: Choice, level: float) -> Uncertainty:
     first, second = (solution.diagonal_places[end] for end in solution.pattern.band.positions(solution.cells))
     # The gradient of each partial correlation in its own parameter and in those of its two ends.
     slopes = np.concatenate(
-        [
-            correlations / solution.values,
-            *(-correlations / (2 * solution.values[end]) for end in (first, second)),
-        ]
+        [correlations / solution.values, *(-correlations / (2 * solution.values[end]) for end in (first, second))]
     )
     gradients = sparse.csr_array((slopes, (np.tile(own, 3), np.concatenate([own, first, second]))))
     errors = np.linalg.norm(gradients @ root.T, axis=1) * np.sqrt(2 / task.moments.n)
     correlations = np.where(own == first, 0.0, correlations)
     margin = ndtri((1 + level) / 2) * errors / (1 - correlations**2)
     return Uncertainty(
-        "Wald's method",
-        level,
-        np.tanh(np.arctanh(correlations) - margin),
-        np.tanh(np.arctanh(correlations) + margin),
+        "Wald's method", level, np.tanh(np.arctanh(correlations) - margin), np.tanh(np.arctanh(correlations) + margin)
     )

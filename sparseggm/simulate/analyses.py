@@ -24,10 +24,7 @@ def edge_distances(truth: GroundTruth) -> dict[str, float]:
     roots, is_edge = np.sqrt(precision.diagonal()), _edge_mask(truth)
     is_other = np.triu(~is_edge, 1)
     distances = {}
-    for name, matrix in [
-        ("precision", precision),
-        ("partial_correlation", precision / np.outer(roots, roots)),
-    ]:
+    for name, matrix in [("precision", precision), ("partial_correlation", precision / np.outer(roots, roots))]:
         edges, others = matrix[is_edge], matrix[is_other] if is_other.any() else np.zeros(1)
         distances[f"{name}_extreme"] = float(edges.min() - others.max())
         distances[f"{name}_median"] = float(np.median(edges) - np.median(others))
@@ -48,8 +45,7 @@ def strength_by_degree_sum(truths: GroundTruth | Iterable[GroundTruth]) -> pd.Da
     """The mean |Θ| and |partial correlation| of the edges, by the sum of their ends' degrees."""
     truths = [truths] if isinstance(truths, GroundTruth) else truths
     return _by_degree_sum(
-        (truth, {"precision": truth.precision, "partial_correlation": truth.partial_correlation})
-        for truth in truths
+        (truth, {"precision": truth.precision, "partial_correlation": truth.partial_correlation}) for truth in truths
     )
 
 

@@ -19,11 +19,7 @@ _TIMES_FOR_SCALING = 100
 
 
 def dynamic_truth(
-    structure: Structure,
-    within: Any = None,
-    across: Any = None,
-    strength: float = 0.8,
-    random_state: Any = None,
+    structure: Structure, within: Any = None, across: Any = None, strength: float = 0.8, random_state: Any = None
 ) -> DynamicTruth:
     """A random precision matrix that obeys a `Dynamic` structure, at a cost linear in the number of times.
 
@@ -79,11 +75,9 @@ def dynamic_truth(
 
 def _names(within: Any, p: int) -> list[Hashable]:
     graph = next(iter(within.values()), None) if isinstance(within, Mapping) else within
-    names = list(range(p)) if graph is None else adjacency_of(graph)[1]
+    names: list[Hashable] = list(range(p)) if graph is None else adjacency_of(graph)[1]
     if len(names) != p:
-        raise ValueError(
-            f"The structure has {p} variables, but the graph within a time has {len(names)} nodes."
-        )
+        raise ValueError(f"The structure has {p} variables, but the graph within a time has {len(names)} nodes.")
     return list(range(p)) if set(names) == set(range(p)) else names
 
 
@@ -91,9 +85,7 @@ def _schedule(graph: Any, names: Sequence[Hashable], n_times: int, directed: boo
     """The allowed cells at each time."""
     changes = graph if isinstance(graph, Mapping) else {0: graph}
     if 0 not in changes or not set(changes) <= set(range(n_times)):
-        raise ValueError(
-            f"A changing network needs a graph for time 0, and its times must lie below {n_times}."
-        )
+        raise ValueError(f"A changing network needs a graph for time 0, and its times must lie below {n_times}.")
     places = {name: place for place, name in enumerate(names)}
     allowed = np.zeros((n_times, len(names), len(names)), dtype=bool)
     for first in sorted(changes):
@@ -101,9 +93,7 @@ def _schedule(graph: Any, names: Sequence[Hashable], n_times: int, directed: boo
         if isinstance(changes[first], nx.Graph) and len(changes[first]) == 0:
             continue
         adjacency, nodes = adjacency_of(changes[first], directed)
-        if isinstance(changes[first], nx.Graph) and (
-            unknown := [node for node in nodes if node not in places]
-        ):
+        if isinstance(changes[first], nx.Graph) and (unknown := [node for node in nodes if node not in places]):
             raise ValueError(f"Unknown variable {unknown[0]!r}: the graph within a time names the variables.")
         order = np.array([places.get(node, k) for k, node in enumerate(nodes)])
         rows, columns = np.nonzero(adjacency)
@@ -118,10 +108,7 @@ def _with_strength(band: Band, strips: Array, strength: float) -> Array:
     edges = strips - diagonal
 
     def is_definite(factor: float, n_times: int) -> bool:
-        shorter, trial = (
-            Band(band.n_variables, n_times, band.order),
-            diagonal[:n_times] + factor * edges[:n_times],
-        )
+        shorter, trial = (Band(band.n_variables, n_times, band.order), diagonal[:n_times] + factor * edges[:n_times])
         try:
             Factor(shorter, trial * (shorter.outer(np.ones(shorter.size)) > 0))
         except np.linalg.LinAlgError:
@@ -132,9 +119,7 @@ def _with_strength(band: Band, strips: Array, strength: float) -> Array:
     low, high = 0.0, 2.5
     for _ in range(20):
         middle = (low + high) / 2
-        low, high = (
-            (middle, high) if is_definite(middle, min(band.n_times, _TIMES_FOR_SCALING)) else (low, middle)
-        )
+        low, high = (middle, high) if is_definite(middle, min(band.n_times, _TIMES_FOR_SCALING)) else (low, middle)
     while not is_definite(low * np.sqrt(strength), band.n_times):
         low *= 0.97
     return diagonal + strength * low * edges

@@ -69,9 +69,7 @@ def _complete_core(
     if len(core) < len(W):
         W, adjacency = (matrix.take(core, axis=0).take(core, axis=1) for matrix in (W, adjacency))
     if (result := _ALGORITHMS[method](W, adjacency, tol)) is None:
-        raise ValueError(
-            "W has no positive definite completion on this graph, or one too near singular to find."
-        )
+        raise ValueError("W has no positive definite completion on this graph, or one too near singular to find.")
     return result
 
 

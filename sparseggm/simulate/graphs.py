@@ -73,10 +73,7 @@ def named_graph(
         return nx.dual_barabasi_albert_graph(n_nodes, int(fewer) + 1, int(fewer), share_of_more, seed=seed)
     sizes = sizes if name == "cluster" else [n_nodes]
     return nx.disjoint_union_all(
-        [
-            nx.gnm_random_graph(size, round(size * mean_degree / 2), seed=seed + k)
-            for k, size in enumerate(sizes)
-        ]
+        [nx.gnm_random_graph(size, round(size * mean_degree / 2), seed=seed + k) for k, size in enumerate(sizes)]
     )
 
 
@@ -84,9 +81,7 @@ def adjacency_of(graph: Any, directed: bool = False) -> tuple[Array, list[Hashab
     """A NetworkX graph or an adjacency matrix as booleans, with its nodes. Loops count only if `directed`."""
     if isinstance(graph, nx.Graph):
         if graph.is_directed() and not directed:
-            raise ValueError(
-                "The graph is directed, and a Gaussian graphical model is not. Use graph.to_undirected()."
-            )
+            raise ValueError("The graph is directed, and a Gaussian graphical model is not. Use graph.to_undirected().")
         nodes = list(graph)
         require_memory(5 * len(nodes) ** 2, f"A truth with {len(nodes):,} variables")
         places = {node: place for place, node in enumerate(nodes)}
@@ -108,7 +103,8 @@ def adjacency_of(graph: Any, directed: bool = False) -> tuple[Array, list[Hashab
         if not directed and not np.array_equal(adjacency, adjacency.T):
             i, j = np.argwhere(adjacency & ~adjacency.T)[0]
             raise ValueError(
-                f"The adjacency matrix is not symmetric, so the graph is directed: it has ({i}, {j}) but not ({j}, {i})."
+                f"The adjacency matrix is not symmetric, so the graph is directed: it has ({i}, "
+                f"{j}) but not ({j}, {i})."
             )
     if not nodes:
         raise ValueError("The graph has no nodes.")

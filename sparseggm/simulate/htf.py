@@ -40,17 +40,7 @@ def _iterate(
     relaxation, changes, least = 1.0, [], (np.inf, 0)
     for n_sweeps in range(MAX_SWEEPS):
         _, coefficients, change = sweep(
-            W,
-            _FIXED_GRAPH,
-            1.0,
-            covariance,
-            starts,
-            neighbours,
-            coefficients,
-            variances,
-            0.0,
-            relaxation,
-            careful,
+            W, _FIXED_GRAPH, 1.0, covariance, starts, neighbours, coefficients, variances, 0.0, relaxation, careful
         )
         if np.isnan(change):
             return None
@@ -61,10 +51,7 @@ def _iterate(
         if change * min(rate, 1.0) <= tol**2 or at_rounding:
             return coefficients, variances
         if len(changes) == 4 and not careful:
-            relaxation, changes = (
-                _better_relaxation(relaxation, (changes[3] / changes[1]) ** (1 / 8)),
-                changes[-1:],
-            )
+            relaxation, changes = (_better_relaxation(relaxation, (changes[3] / changes[1]) ** (1 / 8)), changes[-1:])
     return None
 
 

@@ -1,7 +1,8 @@
 """Iterative proportional fitting: set each clique's marginal to W's, keeping the rest's conditional distribution.
 
-One such step costs O(p²). Here cliques are fitted in batches, on the small covariance of their own
-variables, and one matrix product passes a batch's effect on. Anderson's method extrapolates between sweeps.
+One such step costs O(p²). Here cliques are fitted in batches, on the small covariance of their own variables, and
+one matrix product passes a batch's effect on to the variables still to come. Each sweep starts from the exact
+inverse of Θ, so the changes within it need only single precision. Anderson's method extrapolates between sweeps.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from sparseggm.linalg.sparse import dense_inverse
 from sparseggm.runtime.jit import kernel
 
 MAX_SWEEPS = 2000
-_BATCH_VARIABLES = 96
+_BATCH_VARIABLES = 64
+_WELL_CONDITIONED = 30
 _MEMORY = 15
 
 
@@ -32,32 +34,47 @@ class _Batch:
 
 def complete(W: Array, adjacency: Array, tol: float) -> tuple[Array, tuple[Array, Array, Array]] | None:
     """The completion, and the rows, columns and values of its inverse; None if there is none."""
+    # Variables with few neighbours go first, and are soonest done with.
+    order, deviations = np.argsort(adjacency.sum(axis=0), kind="stable"), np.sqrt(W.diagonal())
     rows, columns = np.nonzero(np.triu(adjacency | np.eye(len(W), dtype=bool)))
-    batches, anderson = _batches(W, cliques(adjacency)), Anderson(_MEMORY)
-    wanted, units = W[rows, columns], np.sqrt(W[rows, rows] * W[columns, columns])
-    scaled, precision, extrapolated = (rows == columns).astype(float), np.zeros(W.shape), False
-    for _ in range(MAX_SWEEPS):
-        precision[rows, columns] = precision[columns, rows] = scaled / units
-        if (covariance := dense_inverse(precision)) is None:
-            if not extrapolated:
+    places, units = np.argsort(order), deviations[rows] * deviations[columns]
+    ends = np.sort([places[rows], places[columns]], axis=0)
+    if (result := _iterate(len(W), ends[0], ends[1], W[rows, columns] / units, tol)) is None:
+        return None
+    covariance = result[0].take(places, axis=0).take(places, axis=1)
+    covariance *= np.outer(deviations, deviations)
+    return covariance, (rows, columns, result[1] / units)
+
+
+def _iterate(p: int, rows: Array, columns: Array, wanted: Array, tol: float) -> tuple[Array, Array] | None:
+    """Σ, and Θ at the given cells of the upper triangle, where Σ has the `wanted` correlations."""
+    precision = np.zeros((p, p))
+    precision[rows, columns] = precision[columns, rows] = wanted
+    batches, anderson = _batches(precision, cliques(p, rows, columns)), Anderson(_MEMORY)
+    values = (rows == columns).astype(float)
+    for n_sweeps in range(MAX_SWEEPS):
+        precision[rows, columns] = precision[columns, rows] = values
+        if (covariance := dense_inverse(precision) if n_sweeps else np.eye(p)) is None:
+            if not anderson.can_retreat:
                 return None
-            scaled, extrapolated = anderson.retreat(), False
+            values = anderson.retreat()
             continue
-        if np.abs((covariance[rows, columns] - wanted) / units).max() <= tol:
-            return covariance, (rows, columns, scaled / units)
+        if np.abs(covariance[rows, columns] - wanted).max() <= tol:
+            return covariance, values
         # With tr(WΘ) ≤ 0 the likelihood grows for ever along Θ.
-        if np.vdot(W, precision) <= 0 or not all(
-            _fit_batch(batch, covariance, precision) for batch in batches
-        ):
+        if (values * wanted) @ (1 + (rows != columns)) <= 0:
             return None
-        scaled, extrapolated = anderson.next(scaled, precision[rows, columns] * units - scaled), True
+        fall = np.zeros((p, p), dtype=np.float32 if values.max() < _WELL_CONDITIONED and n_sweeps else float)
+        if not all(_fit_batch(batch, covariance, fall, precision) for batch in batches):
+            return None
+        values = anderson.next(values, precision[rows, columns] - values)
     return None
 
 
-def cliques(adjacency: Array) -> list[list[int]]:
+def cliques(p: int, rows: Array, columns: Array) -> list[list[int]]:
     """The maximal cliques, by their first variable; the edges and lone variables where cliques are too many."""
-    graph = nx.empty_graph(len(adjacency))
-    graph.add_edges_from(np.argwhere(np.triu(adjacency)).tolist())
+    graph = nx.empty_graph(p)
+    graph.add_edges_from(np.column_stack([rows, columns])[rows != columns].tolist())
     most = len(graph) + 2 * graph.number_of_edges()
     found = list(islice(nx.find_cliques(graph), most + 1))
     return sorted(
@@ -77,27 +94,23 @@ def _batches(W: Array, ordered: list[list[int]]) -> list[_Batch]:
         variables, starts = np.array(sorted(involved)), np.cumsum([0, *map(len, group)])
         batches.append(
             _Batch(
-                variables,
-                starts,
-                np.searchsorted(variables, np.concatenate(group)),
-                W[np.ix_(variables, variables)],
+                variables, starts, np.searchsorted(variables, np.concatenate(group)), W[np.ix_(variables, variables)]
             )
         )
     return batches
 
 
-def _fit_batch(batch: _Batch, covariance: Array, precision: Array) -> bool:
-    """Update Θ, and the part of Σ that later batches read. False if a clique of W is not positive definite."""
-    block, later = np.ix_(batch.variables, batch.variables), slice(batch.variables[0], None)
-    marginal = covariance[block]
-    change = np.zeros_like(marginal)
+def _fit_batch(batch: _Batch, start: Array, fall: Array, precision: Array) -> bool:
+    """Update Θ, and the `fall` of Σ from the sweep's `start`. False if a clique of W is not positive definite."""
+    first = batch.variables[0]
+    links = start[batch.variables, first:] - fall[batch.variables, first:]
+    marginal = links[:, batch.variables - first]
+    marginal, change = (marginal + marginal.T) / 2, np.zeros(marginal.shape)
     if not _fit_cliques(batch.target, marginal.copy(), change, batch.starts, batch.members):
         return False
-    precision[block] += change
-    links = covariance[batch.variables, later]
-    covariance[later, later] -= links.T @ (
-        np.linalg.solve(np.eye(len(change)) + change @ marginal, change) @ links
-    )
+    precision[np.ix_(batch.variables, batch.variables)] += change
+    links, gain = links.astype(fall.dtype), np.linalg.solve(np.eye(len(change)) + change @ marginal, change)
+    fall[first:, first:] += links.T @ (gain.astype(fall.dtype) @ links)
     return True
 
 
@@ -118,9 +131,7 @@ def _fit_cliques(W: Array, covariance: Array, change: Array, starts: Array, memb
                 _add_multiple(slopes[a], current[a, b], covariance[clique[b]])
         for a in range(k):
             for b in range(k):
-                _add_multiple(
-                    pushes[a], W[clique[a], clique[b]] - covariance[clique[a], clique[b]], slopes[b]
-                )
+                _add_multiple(pushes[a], W[clique[a], clique[b]] - covariance[clique[a], clique[b]], slopes[b])
         for i in range(n):
             for a in range(k):
                 _add_multiple(covariance[i], slopes[a, i], pushes[a])

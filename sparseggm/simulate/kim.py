@@ -31,9 +31,7 @@ def precision(root: Array, adjacency: Array) -> Array:
         for t in range(first, stop):
             neighbours, column = adjacency[t, :t], U[:t, t]
             if 2 * np.count_nonzero(neighbours) <= t:
-                column[:] = _projection(
-                    column, needed[np.searchsorted(rows, np.flatnonzero(neighbours)), :t].T
-                )
+                column[:] = _projection(column, needed[np.searchsorted(rows, np.flatnonzero(neighbours)), :t].T)
             else:
                 column -= _projection(column, U[:t, :t][:, ~neighbours])
             needed[:, t] = needed[:, :t] @ column / -U[t, t]

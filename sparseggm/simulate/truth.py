@@ -48,15 +48,9 @@ class _Truth:
         """A row for each edge, strongest first, with the columns of an estimator's `edges(expand=True)`."""
         cells, p = self._edge_cells, self.band.n_variables
         (rows, columns), values = self.band.positions(cells), self.strips.ravel()[cells]
-        diagonal, names = (
-            self.band.diagonal(self.strips).ravel(),
-            pd.Series(self.names, dtype=object).to_numpy(),
-        )
+        diagonal, names = (self.band.diagonal(self.strips).ravel(), pd.Series(self.names, dtype=object).to_numpy())
         table = {"source": names[rows % p], "target": names[columns % p]}
-        table |= {
-            "partial_correlation": -values / np.sqrt(diagonal[rows] * diagonal[columns]),
-            "precision": values,
-        }
+        table |= {"partial_correlation": -values / np.sqrt(diagonal[rows] * diagonal[columns]), "precision": values}
         if isinstance(self, DynamicTruth):
             table |= {"lag": columns // p - rows // p, "time": rows // p}
         return (
@@ -72,8 +66,7 @@ class _Truth:
         nodes = [(name, t) if dynamic else name for t in range(self.band.n_times) for name in self.names]
         graph = nx.empty_graph(nodes)
         graph.add_edges_from(
-            (nodes[row], nodes[column])
-            for row, column in zip(*self.band.positions(self._edge_cells), strict=True)
+            (nodes[row], nodes[column]) for row, column in zip(*self.band.positions(self._edge_cells), strict=True)
         )
         return graph
 
@@ -82,9 +75,7 @@ class _Truth:
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n must be a positive whole number, not {n!r}.")
         require_memory(3 * n * self.band.size, f"Drawing {n:,} samples")
-        return Factor(self.band, self.strips).sample(
-            generator(random_state).standard_normal((n, *self.band.shape[:2]))
-        )
+        return Factor(self.band, self.strips).sample(generator(random_state).standard_normal((n, *self.band.shape[:2])))
 
 
 class GroundTruth(_Truth):

@@ -29,10 +29,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     assert problem.second is not None
     pattern, S = problem.pattern, problem.covariance[0]
     lasso = coordinate if pattern.ties is None else newton
-    shifted, units = (
-        S - problem.second.strength * np.eye(len(S)),
-        np.sqrt(np.outer(S.diagonal(), S.diagonal())),
-    )
+    shifted, units = (S - problem.second.strength * np.eye(len(S)), np.sqrt(np.outer(S.diagonal(), S.diagonal())))
     anderson, best, fit, change = Anderson(_MEMORY), None, None, 1.0
     try:
         guess = (
@@ -45,9 +42,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
             if (explained.diagonal() >= S.diagonal()).any():
                 break
             fit = lasso.solve(
-                replace(problem, covariance=(S - explained)[None], second=None),
-                fit,
-                max(0.1 * tol, 0.01 * change),
+                replace(problem, covariance=(S - explained)[None], second=None), fit, max(0.1 * tol, 0.01 * change)
             )
             if fit is None:
                 break
@@ -60,9 +55,9 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
                 best = replace(solution, n_iter=n_rounds)
                 if best.gap <= tol:
                     break
-            explained = anderson.next(
-                (explained / units).ravel(), ((wanted - explained) / units).ravel()
-            ).reshape(S.shape)
+            explained = anderson.next((explained / units).ravel(), ((wanted - explained) / units).ravel()).reshape(
+                S.shape
+            )
             explained = (explained + explained.T) * units / 2
     except (NoOptimumError, np.linalg.LinAlgError):
         pass  # A round went astray, which says nothing about the problem itself.

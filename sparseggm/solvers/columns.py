@@ -5,6 +5,8 @@ others with W as Gram matrix. The regressions of all the columns are kept as spa
 `(starts, neighbours, coefficients)`, as in a CSR matrix.
 """
 
+from typing import Any
+
 import numpy as np
 
 from sparseggm.linalg.band import Array
@@ -192,7 +194,7 @@ def _admit(
 
 
 @kernel
-def _outside_limits(s: Array, w: Array, limit: Array, two_sided: float, found: Array, n: int) -> int:
+def _outside_limits(s: Array, w: Array, limit: Array, two_sided: float, found: Array, n: Any) -> int:
     """Append to the first n of `found` each i with |s_i - w_i| > limit_i, and return the new length."""
     for first in range(0, len(s), _CHUNK):
         # Counting is vectorised and listing is not, so only chunks that hold something are listed.

@@ -30,9 +30,7 @@ _RELAXATION = 1.3
 
 def accepts(problem: Problem) -> bool:
     band = problem.band
-    return (
-        problem.is_lasso and problem.pattern.ties is None and band.n_times <= _LONGEST_BAND * (band.order + 1)
-    )
+    return problem.is_lasso and problem.pattern.ties is None and band.n_times <= _LONGEST_BAND * (band.order + 1)
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
@@ -72,9 +70,7 @@ def _starting_points(
 ) -> Iterator[tuple[Array, Solution | None, bool]]:
     """Values of W to try in turn, each with the solution that it came from and whether to be careful."""
     band = problem.band
-    attempts: list[tuple[float, Solution | None, bool]] = [
-        (share, None, k > 0) for k, share in enumerate(shares)
-    ]
+    attempts: list[tuple[float, Solution | None, bool]] = [(share, None, k > 0) for k, share in enumerate(shares)]
     if start is not None and start.dual is not None:
         attempts.insert(
             0, (min(problem.alpha / start.alpha, 1.0) if problem.alpha * start.alpha else 1.0, start, False)
@@ -92,14 +88,7 @@ class Descent:
     """The sweeps over one group of variables."""
 
     def __init__(
-        self,
-        S: Array,
-        limits: Array,
-        two_sided: float,
-        W: Array,
-        members: Array,
-        start: Solution | None,
-        careful: bool,
+        self, S: Array, limits: Array, two_sided: float, W: Array, members: Array, start: Solution | None, careful: bool
     ) -> None:
         self.members, self.two_sided, self.careful = members, two_sided, careful
         self.S, self.limits, self.W = S, limits, W
@@ -128,9 +117,7 @@ class Descent:
         rows, columns = (places[index] for index in band.positions(start.cells))
         self.variances[:] = 1 / start.values[(rows == columns) & (rows >= 0)]
         edge = (rows != columns) & (rows >= 0) & (columns >= 0)
-        self.starts, self.neighbours, values = by_rows(
-            len(self.members), rows[edge], columns[edge], start.values[edge]
-        )
+        self.starts, self.neighbours, values = by_rows(len(self.members), rows[edge], columns[edge], start.values[edge])
         self.coefficients = -values * np.repeat(self.variances, np.diff(self.starts))
         self.change = 0.01 * len(self.members)
 
@@ -158,9 +145,7 @@ class Descent:
         return self.members[rows], self.members[self.neighbours], -self.coefficients / self.variances[rows]
 
 
-def _descend_until_certified(
-    problem: Problem, W: Array, descents: list[Descent], tol: float
-) -> Solution | None:
+def _descend_until_certified(problem: Problem, W: Array, descents: list[Descent], tol: float) -> Solution | None:
     total = sum(len(descent.members) for descent in descents)
     # More digits cost a small problem next to nothing.
     target = tol * np.clip((len(W) / 120) ** 6, 1e-6, 1.0)

@@ -15,7 +15,8 @@ from scipy.linalg import null_space
 
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.sparse import dense_log_det
-from sparseggm.solvers.conic import FEASIBILITY, nearest_semidefinite, refine
+from sparseggm.solvers.conic import refine
+from sparseggm.solvers.formulation import FEASIBILITY, nearest_semidefinite
 from sparseggm.solvers.table import warn_uncertified
 
 
@@ -67,9 +68,7 @@ def maxdet(
     L, b = (np.zeros((0, len(c))), np.zeros(0)) if equalities is None else equalities
     L, b = np.atleast_2d(np.asarray(L, dtype=float)), np.asarray(b, dtype=float).ravel()
     if L.shape != (len(b), len(c)) or not all(np.isfinite(part).all() for part in (c, L, b)):
-        raise ValueError(
-            f"c, L and b must be finite, and L must have shape {(len(b), len(c))}, not {L.shape}."
-        )
+        raise ValueError(f"c, L and b must be finite, and L must have shape {(len(b), len(c))}, not {L.shape}.")
 
     beta = cp.Variable(len(c))
 
@@ -99,9 +98,7 @@ def _terms(matrices: ArrayLike, name: str, n_parameters: int) -> Array:
     return (terms + terms.mT) / 2
 
 
-def _certify(
-    c: Array, G: Array, F: Array, L: Array, b: Array, beta: Array, Z: Array, tol: float
-) -> MaxdetSolution:
+def _certify(c: Array, G: Array, F: Array, L: Array, b: Array, beta: Array, Z: Array, tol: float) -> MaxdetSolution:
     beta = beta - np.linalg.pinv(L) @ (L @ beta - b)
     precision, slack = (terms[0] + np.tensordot(beta, terms[1:], 1) for terms in (G, F))
     objective = float(c @ beta - dense_log_det(precision))
@@ -118,11 +115,5 @@ def _certify(
         W, Z = W + np.tensordot(move, dW, 1), nearest_semidefinite(Z + np.tensordot(move, dZ, 1))
         residual = free.T @ c - np.tensordot(G_free, W) - np.tensordot(F_free, Z)
         if np.abs(residual).max(initial=0.0) <= 1e-10 * (1 + np.abs(c).max()):
-            gap = abs(
-                np.vdot(W, precision)
-                - dense_log_det(W)
-                - dense_log_det(precision)
-                - len(W)
-                + np.vdot(Z, slack)
-            )
+            gap = abs(np.vdot(W, precision) - dense_log_det(W) - dense_log_det(precision) - len(W) + np.vdot(Z, slack))
     return MaxdetSolution(beta, precision, objective, float(gap), bool(gap <= tol))

@@ -56,7 +56,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
 def _descend(problem: Problem, start: Solution | None, tol: float, patient: bool) -> Solution:
     parameters, factor = _starting_point(problem, start)
     decrease, n_short = np.inf, 0
-    pace = Pace(room=3 * max(np.count_nonzero(parameters), 50))
+    pace = Pace(room=3 * max(int(np.count_nonzero(parameters)), 50))
     for n_steps in range(MAX_STEPS):
         # The next decrease is about the square of the last, so an earlier certificate would be wasted.
         if decrease < 30 * np.sqrt(tol) and (solution := problem.certify(parameters, factor)).gap <= tol:

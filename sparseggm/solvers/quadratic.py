@@ -71,7 +71,7 @@ class QuadraticModel:
     def _working_set(self) -> Array:
         """The support, and the zeros that are nearest to leaving zero."""
         support = (self.start != 0) | ~self.kinked
-        count = np.count_nonzero(support)
+        count = int(support.sum())
         count += min(max(count, _FEWEST_ADMITTED), _MOST_ADMITTED_EXPLICITLY)
         if count >= len(support):
             return np.arange(len(support))
@@ -111,7 +111,7 @@ class QuadraticModel:
             admitted, n_products = free & self.kinked & (self.point == 0), self.n_products
             self._solve_and_prune(free, signs, precision)
             if self.n_products > n_products:
-                pace.record(np.count_nonzero(admitted), np.count_nonzero(self.point[admitted]))
+                pace.record(int(admitted.sum()), int((self.point[admitted] != 0).sum()))
             if (value := self._value(signs)) < least:
                 best, least = self.point.copy(), value
             if not settling and value <= least < 0:

@@ -60,6 +60,11 @@ class _Likelihood:
     by its derivative there, which takes four.
     """
 
+    spectrum: Array
+    _vectors: Array
+    _slopes: Array
+    _value: Array
+
     def __init__(self, S: Array, shares: Array | float) -> None:
         self.S, self.shares, self.rho = S, shares, _RHO
         self._centre: Array | None = None
@@ -80,9 +85,7 @@ class _Likelihood:
         eigenvalues, self._vectors = np.linalg.eigh(shifted)
         roots = np.sqrt(eigenvalues**2 + 4 * self.shares / self.rho)
         self.spectrum = (eigenvalues + roots) / 2
-        self._slopes = (self.spectrum[:, :, None] + self.spectrum[:, None]) / (
-            roots[:, :, None] + roots[:, None]
-        )
+        self._slopes = (self.spectrum[:, :, None] + self.spectrum[:, None]) / (roots[:, :, None] + roots[:, None])
         half = self._vectors * np.sqrt(self.spectrum)[:, None]
         self._centre, self._value = shifted, half @ half.mT
         return self._value
@@ -121,9 +124,7 @@ class _WithNorms(_Penalties):
 
     def recall(self, start: Solution | None, rho: float) -> Array:
         return (
-            np.zeros(self.size)
-            if start is None or start.multiplier is None
-            else start.multiplier * self.lengths / rho
+            np.zeros(self.size) if start is None or start.multiplier is None else start.multiplier * self.lengths / rho
         )
 
     def rescale(self, memory: Array, factor: float) -> None:
@@ -132,15 +133,11 @@ class _WithNorms(_Penalties):
     def prox(self, target: Array, memory: Array, rho: float) -> tuple[Array, Array]:
         pull, steps = self.pattern.gather(target * self.units), np.sqrt(self.curvatures) / rho
         for _ in range(self.n_passes):
-            point = (
-                memory + self.D @ self._shrink(pull - self.DT @ (memory / self.lengths), rho) / self.lengths
-            )
+            point = memory + self.D @ self._shrink(pull - self.DT @ (memory / self.lengths), rho) / self.lengths
             self.z = self.second.prox(point, steps)
             memory = point - self.z
         self.multiplier = rho * memory / self.lengths
-        return self.pattern.scatter(
-            self._shrink(pull - self.DT @ (memory / self.lengths), rho)
-        ) * self.units, memory
+        return self.pattern.scatter(self._shrink(pull - self.DT @ (memory / self.lengths), rho)) * self.units, memory
 
     def certify(self) -> Solution:
         return self.problem.certify_coupled(self.parameters, self.z, self.multiplier)
@@ -163,9 +160,7 @@ class _WithTrace(_Penalties):
     def prox(self, target: Array, memory: Array, rho: float) -> tuple[Array, Array]:
         band, raised = self.problem.band, target.copy()
         band.blocks(raised, 0)[:] += memory.reshape(self.shape)
-        strips = (
-            self.pattern.scatter(self._shrink(self.pattern.gather(raised * self.units), rho)) * self.units
-        )
+        strips = self.pattern.scatter(self._shrink(self.pattern.gather(raised * self.units), rho)) * self.units
         surplus = band.blocks(strips - target, 0)
         surplus = surplus if len(surplus) == self.shape[0] else surplus.mean(axis=0, keepdims=True)
         self.low_rank = self.second.prox(surplus, 1 / (rho * self.deviations**2))
@@ -173,9 +168,7 @@ class _WithTrace(_Penalties):
         return strips, self.low_rank.ravel()
 
     def certify(self) -> Solution:
-        return self.problem.certify_coupled(
-            self.parameters, self.low_rank / np.outer(self.deviations, self.deviations)
-        )
+        return self.problem.certify_coupled(self.parameters, self.low_rank / np.outer(self.deviations, self.deviations))
 
 
 class _Splitting:
@@ -223,9 +216,7 @@ class _Splitting:
         strips, following = self.penalties.prox(
             target if self.band.order == 0 else self.band.from_dense(target[0]), memory, self.likelihood.rho
         )
-        return np.concatenate(
-            [_RELAXATION * (self._blocks(strips) - self.smooth).ravel(), following - memory]
-        )
+        return np.concatenate([_RELAXATION * (self._blocks(strips) - self.smooth).ravel(), following - memory])
 
     def balance(self, state: Array) -> bool:
         """If rho is far from balanced, change it and the state to match."""

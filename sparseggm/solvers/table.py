@@ -25,9 +25,7 @@ class SolverError(ValueError):
     """A solver that was asked for by name could not produce any matrix."""
 
 
-def solve_problem(
-    problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None
-) -> Solution:
+def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None) -> Solution:
     """The best solution that the chosen solvers reach. It keeps its dual, so that it can be a `start`."""
     best = None
     with threads_for(problem.band.width):
@@ -52,9 +50,7 @@ def solve_problem(
 def _candidates(problem: Problem, solver: str) -> list[str]:
     if solver == "auto":
         # CVXPY is far too slow to be a silent last resort.
-        return [name for name, each in SOLVERS.items() if each is not conic and each.accepts(problem)] or [
-            "conic"
-        ]
+        return [name for name, each in SOLVERS.items() if each is not conic and each.accepts(problem)] or ["conic"]
     if solver not in SOLVERS:
         if str(solver).upper() not in conic.backends():
             names = ", ".join(["auto", *SOLVERS, *conic.backends()])
@@ -76,8 +72,7 @@ def largest_alpha(problem: Problem) -> float:
     if not problem.pattern.has_exempt_edges:
         return problem.least_alpha_that_keeps(None)
     null = solve_problem(
-        replace(problem.unpenalised_part(), constraints=None, second=None, shares=None),
-        tol=1e-11 * problem.band.size,
+        replace(problem.unpenalised_part(), constraints=None, second=None, shares=None), tol=1e-11 * problem.band.size
     )
     return problem.least_alpha_that_keeps(null)
 

@@ -16,15 +16,4 @@ from sparseggm.structures.cells import KnownEdges, KnownZeros, Tied
 from sparseggm.structures.dynamic import EFFECTS, Dynamic, Lag
 from sparseggm.structures.matrices import Labels, Support, Weights
 
-__all__ = [
-    "EFFECTS",
-    "Dynamic",
-    "KnownEdges",
-    "KnownZeros",
-    "Labels",
-    "Lag",
-    "Structure",
-    "Support",
-    "Tied",
-    "Weights",
-]
+__all__ = ["EFFECTS", "Dynamic", "KnownEdges", "KnownZeros", "Labels", "Lag", "Structure", "Support", "Tied", "Weights"]

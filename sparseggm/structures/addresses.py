@@ -33,9 +33,7 @@ class Addresses:
             raise ValueError(f"Unknown variable {key!r}: the data have no names, so give positions.")
         if not isinstance(key, Hashable) or self._positions.get(key, count) >= count:
             similar = get_close_matches(str(key), map(str, self.names), n=1)
-            raise ValueError(
-                f"Unknown variable {key!r}." + (f" Did you mean {similar[0]!r}?" if similar else "")
-            )
+            raise ValueError(f"Unknown variable {key!r}." + (f" Did you mean {similar[0]!r}?" if similar else ""))
         return self._positions[key]
 
     def pairs(self, pairs: Iterable[Sequence[Any]]) -> tuple[Array, Array]:
@@ -62,17 +60,14 @@ class Addresses:
         if isinstance(node, tuple | list) and self.band.n_times > 1:
             variable, time = node
             if not isinstance(time, Integral) or not 0 <= int(time) < self.band.n_times:
-                raise ValueError(
-                    f"The time of {node!r} must be a position from 0 to {self.band.n_times - 1}."
-                )
+                raise ValueError(f"The time of {node!r} must be a position from 0 to {self.band.n_times - 1}.")
             return int(time) * self.band.n_variables + self.position(variable, self.band.n_variables)
         return self.position(node, self.band.size)
 
     def describe(self, rows: Array, columns: Array) -> str:
         """The first few cells in words."""
         shown = [
-            f"({self._name(row)}, {self._name(column)})"
-            for row, column in zip(rows[:4], columns[:4], strict=True)
+            f"({self._name(row)}, {self._name(column)})" for row, column in zip(rows[:4], columns[:4], strict=True)
         ]
         return ", ".join(shown) + (f" and {len(rows) - 4} more" if len(rows) > 4 else "")
 

@@ -35,9 +35,7 @@ class Draft:
     def exempt(self, rows: Array, columns: Array) -> None:
         if (outside := ~self.band.holds(rows, columns)).any():
             cells = self.addresses.describe(rows[outside], columns[outside])
-            raise ValueError(
-                f"The known edges {cells} lie beyond order {self.band.order}, where all is zero."
-            )
+            raise ValueError(f"The known edges {cells} lie beyond order {self.band.order}, where all is zero.")
         self._known_edges.append(self.band.cells(rows, columns))
 
     def tie(self, rows: Array, columns: Array, groups: Array) -> None:
@@ -74,9 +72,7 @@ class Draft:
             weights[self._with_classmates(np.isinf(weights))] = np.inf
         if np.isinf(diagonal := self.band.diagonal(weights)).any():
             rows = np.flatnonzero(np.isinf(diagonal))
-            raise ValueError(
-                f"The diagonal cannot be zero, but {self.addresses.describe(rows, rows)} would be."
-            )
+            raise ValueError(f"The diagonal cannot be zero, but {self.addresses.describe(rows, rows)} would be.")
         if self._known_edges:
             cells = np.concatenate(self._known_edges)
             if (zero := np.isinf(weights.ravel()[cells])).any():

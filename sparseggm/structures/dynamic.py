@@ -60,14 +60,8 @@ class Dynamic(Structure):
     n_times: int
     lags: tuple[Lag, ...]
 
-    def __init__(
-        self, n_variables: int, n_times: int, lags: Sequence[Lag] | None = None, order: int = 1
-    ) -> None:
-        for name, value, least in [
-            ("n_variables", n_variables, 1),
-            ("n_times", n_times, 1),
-            ("order", order, 0),
-        ]:
+    def __init__(self, n_variables: int, n_times: int, lags: Sequence[Lag] | None = None, order: int = 1) -> None:
+        for name, value, least in [("n_variables", n_variables, 1), ("n_times", n_times, 1), ("order", order, 0)]:
             if not isinstance(value, Integral) or value < least:
                 raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
         order = order if lags is None else len(lags) - 1
@@ -78,7 +72,7 @@ class Dynamic(Structure):
             raise ValueError("lags must be a list of Lag objects that starts with lag 0.")
         if lags[0].diagonal == "zero":
             raise ValueError("The diagonal of lag 0 cannot be zero: it holds the variables' own precisions.")
-        vars(self).update(n_variables=int(n_variables), n_times=int(n_times), lags=lags)
+        self.__dict__.update(n_variables=int(n_variables), n_times=int(n_times), lags=lags)
 
     @property
     def band(self) -> Band:

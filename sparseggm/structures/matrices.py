@@ -24,9 +24,7 @@ class Support(Structure):
 
     def declare(self, draft: Draft) -> None:
         is_graph = hasattr(self.graph, "edges")
-        adjacency = (
-            self._adjacency(draft) if is_graph else _square(self.graph, "adjacency matrix", draft) != 0
-        )
+        adjacency = self._adjacency(draft) if is_graph else _square(self.graph, "adjacency matrix", draft) != 0
         allowed = adjacency | adjacency.T | np.eye(len(adjacency), dtype=bool)
         draft.weights[~_strips(allowed, draft)] = np.inf
 
@@ -92,8 +90,7 @@ def _square(matrix: Any, noun: str, draft: Draft) -> Array:
         return values
     rows = matrix.index if set(matrix.index) == set(matrix.columns) else matrix.columns
     orders = [
-        np.argsort([draft.addresses.position(name, len(values)) for name in axis])
-        for axis in (rows, matrix.columns)
+        np.argsort([draft.addresses.position(name, len(values)) for name in axis]) for axis in (rows, matrix.columns)
     ]
     return values[np.ix_(*orders)]
 
@@ -115,7 +112,5 @@ def with_weights(structure: Structure | None, weights: Any) -> Structure:
     if structure is None:
         structure = Structure()
     elif not isinstance(structure, Structure):
-        raise ValueError(
-            f"structure must come from sparseggm.structures, not be a {type(structure).__name__}."
-        )
+        raise ValueError(f"structure must come from sparseggm.structures, not be a {type(structure).__name__}.")
     return structure if weights is None else structure & Weights(weights)

@@ -90,9 +90,7 @@ def _truth(name: str, options: Any) -> RandomTruth:
 def _estimator(name: str, options: Any) -> Any:
     kind = options.get("class", "SparseGGM") if isinstance(options, dict) else "SparseGGM"
     if kind not in _ESTIMATORS:
-        raise ValueError(
-            f"In estimators.{name}: unknown class {kind!r}. Choose from {', '.join(_ESTIMATORS)}."
-        )
+        raise ValueError(f"In estimators.{name}: unknown class {kind!r}. Choose from {', '.join(_ESTIMATORS)}.")
     _require_keys(options, ["class", *_ESTIMATORS[kind]().get_params()], f"estimators.{name}")
     parameters = {key: value for key, value in options.items() if key != "class"}
     if "lags" in parameters:

@@ -65,9 +65,7 @@ def study(
     if not all(isinstance(part, Mapping) and part for part in (truths, estimators)):
         raise ValueError("truths and estimators must be dictionaries, by name, and not empty.")
     sizes = np.atleast_1d(sample_sizes).tolist()
-    if not sizes or not all(
-        isinstance(count, int | np.integer) and count > 0 for count in [*sizes, n_repeats]
-    ):
+    if not sizes or not all(isinstance(count, int | np.integer) and count > 0 for count in [*sizes, n_repeats]):
         raise ValueError("The sample sizes and the number of repeats must be positive whole numbers.")
     if not isinstance(random_state, int | np.integer) or random_state < 0:
         raise ValueError(f"random_state must be a non-negative whole number, not {random_state!r}.")
@@ -96,8 +94,6 @@ def summarize_study(results: pd.DataFrame, measures: Sequence[str] = ("kl", "f1"
     """For each truth, sample size and estimator: each measure's mean and standard error, and the failed runs."""
     groups = results.groupby(["truth", "n", "estimator"], sort=False)
     columns = {
-        f"{measure}{suffix}": (measure, how)
-        for measure in measures
-        for suffix, how in [("", "mean"), ("_se", "sem")]
+        f"{measure}{suffix}": (measure, how) for measure in measures for suffix, how in [("", "mean"), ("_se", "sem")]
     }
     return groups.agg(**columns, failed=("error", "count"))

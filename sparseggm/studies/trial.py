@@ -33,17 +33,10 @@ class Trial:
 
     @property
     def labels(self) -> dict[str, Any]:
-        return {
-            "truth": self.truth_name,
-            "n": self.n,
-            "estimator": self.estimator_name,
-            "repeat": self.repeat,
-        }
+        return {"truth": self.truth_name, "n": self.n, "estimator": self.estimator_name, "repeat": self.repeat}
 
     def _seed(self, *keys: int) -> int:
-        sequence = np.random.SeedSequence(
-            [self.seed, crc32(str(self.truth_name).encode()), self.repeat, *keys]
-        )
+        sequence = np.random.SeedSequence([self.seed, crc32(str(self.truth_name).encode()), self.repeat, *keys])
         return int(sequence.generate_state(1)[0])
 
     def truth(self) -> Truth:
@@ -71,19 +64,13 @@ class Trial:
                     "alpha": float(getattr(model, "alpha_", np.nan)),
                 }
             except Exception as error:
-                row = {
-                    "seconds": time.perf_counter() - started,
-                    **row,
-                    "error": f"{type(error).__name__}: {error}",
-                }
+                row = {"seconds": time.perf_counter() - started, **row, "error": f"{type(error).__name__}: {error}"}
         return row | ({"warning": str(caught[0].message)} if caught else {})
 
     def _fresh_estimator(self) -> Any:
         model = clone(self.estimator)
         unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.endswith("random_state") and value is None
+            name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
         ]
         model.set_params(**dict.fromkeys(unseeded, self._seed(3, self.n)))
         # The data come as an array, which has no columns to name.
