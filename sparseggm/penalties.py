@@ -81,7 +81,7 @@ class Group(Penalty):
         offsets, lags, n_entries = _places(band, diagonal=False)
         times, places = np.nonzero(np.arange(band.n_times)[:, None] + lags < band.n_times)
         cells = (times * band.n_variables * band.width + offsets[places])[:, None]
-        return Norms(_rows(band, cells, np.ones(cells.shape)), places, n_entries, strength)
+        return Norms(_rows(band, cells, np.ones(cells.shape)), places, n_entries, strength, selects_edges=True)
 
     def typical_strength(self, band: Band, n: float) -> float:
         return float(np.sqrt(band.n_times / n))

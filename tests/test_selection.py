@@ -202,6 +202,14 @@ def test_a_support_that_the_data_cannot_fit_keeps_the_penalised_fit():
     assert np.allclose(model.precision_, sg.SparseGGM(0.05).fit(data).precision_)
 
 
+def test_a_copied_column_does_not_hide_the_rest_of_the_graph():
+    chain = np.random.default_rng(0).standard_normal((100, 8)).cumsum(axis=1)
+    model = sg.SparseGGM().fit(np.column_stack([chain, chain[:, 7]]))
+    assert model.precision_.diagonal(1)[:6].all()
+    assert model.edges().iloc[0][["source", "target"]].tolist() == [7, 8]
+    assert "Remove the copies" in " ".join(model.summary().split())
+
+
 def test_the_summary_explains_empty_and_dense_graphs():
     assert f"only below alpha = {np.abs(S - np.eye(7)).max():.3g}" in " ".join(
         sg.SparseGGM(2.0).fit(X).summary().split()

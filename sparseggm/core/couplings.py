@@ -31,6 +31,8 @@ class Norms:
     groups: Array
     weights: Array
     strength: float
+    # Whether its purpose is to choose edges, like the L1 penalty, so that a refit drops it too.
+    selects_edges: bool = False
 
     def matrix(self, pattern: Pattern) -> sparse.csr_array:
         """D as a map from the parameters."""

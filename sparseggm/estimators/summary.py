@@ -133,7 +133,7 @@ def _penalty(network: Network) -> str:
     if len(network.path) > 1:
         gamma = f" (γ = {facts['gamma']:g})" if facts["criterion"] == "ebic" else ""
         text += f"; the best of {len(network.path)} by {facts['criterion'].upper()}{gamma}"
-    return text + "; edges refitted without the L1 penalty" * facts["refitted"]
+    return text + "; edges refitted to undo the shrinkage" * facts["refitted"]
 
 
 def _edges(network: Network) -> str:
@@ -150,6 +150,11 @@ def _advice(network: Network) -> list[str]:
     facts, solution = network.facts, network.solution
     n_diagonal = len(np.unique(solution.diagonal_places))
     n_edges, n_possible = len(solution.cells) - n_diagonal, network.declared.n_parameters - n_diagonal
+    if facts["refitted"] and solution.alpha > 0:
+        return [
+            "Some variables are exact combinations of others, so the refit keeps alpha = "
+            f"{solution.alpha:.2g}. Remove the copies: they head the list of edges."
+        ]
     if n_edges == 0 and n_possible > 0:
         if network.path:
             return [

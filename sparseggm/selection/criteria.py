@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sparseggm.core.couplings import Norms
 from sparseggm.core.information import inverse_root
 from sparseggm.data.missing import complete
 from sparseggm.linalg.band import Array
@@ -35,10 +36,16 @@ def bic(task: Task, fit: Fit) -> float:
 
 
 def ebic(task: Task, fit: Fit, gamma: float = 0.5) -> float:
-    """Foygel and Drton's extended BIC. A stationary model chooses among the edges of one time's variables."""
-    pattern = task.problem.pattern
-    n_nodes = pattern.band.n_variables if pattern.is_stationary else pattern.band.size
-    return bic(task, fit) + 4 * gamma * fit.n_edges * float(np.log(n_nodes))
+    """Foygel and Drton's extended BIC, which charges for each choice of an edge.
+
+    A stationary model, or a group penalty, chooses an edge once for all times or groups.
+    """
+    pattern, band, second = task.problem.pattern, task.problem.band, task.problem.second
+    n_choices, n_nodes = fit.n_edges, band.n_variables if pattern.is_stationary else band.size
+    if isinstance(second, Norms) and second.selects_edges:
+        places = np.unique(fit.solution.cells % (band.n_variables * band.width))
+        n_choices, n_nodes = len(places) - band.n_variables, band.n_variables
+    return bic(task, fit) + 4 * gamma * n_choices * float(np.log(n_nodes))
 
 
 def icomp(task: Task, fit: Fit) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sparseggm.core.couplings import Norms
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.linalg.band import Array
 from sparseggm.selection.path import top_of_grid
@@ -23,6 +24,7 @@ _PILOT_STEP = 0.8
 _ROUGH_DEVIANCE = 0.05
 # Where coordinate descent cannot refit a larger model, the support is near singular and Newton's method slow.
 _LARGEST_RESCUED = 150
+_COLLINEAR_ALPHA = 1e-3
 _MAX_REWEIGHTINGS = 30
 SCAD_A, MCP_GAMMA = 3.7, 3.0
 
@@ -70,6 +72,7 @@ class Walker:
         self.problem = with_adaptive_weights(task) if plan.adaptive else task.problem
         self._penalised: Fit | None = None
         self._refitted: Fit | None = None
+        self._floor = 0.0
 
     def estimate(self, alpha: float, rough: bool = False) -> Fit:
         """The estimate; with a refit, only to the accuracy that a criterion needs if `rough`."""
@@ -105,16 +108,26 @@ class Walker:
             raise UnfitSupportError(f"These {fit.n_edges:,} edges are too many for so few samples without a penalty.")
         if task.solver == "auto" and band.size > _LARGEST_RESCUED and coordinate.accepts(self.problem):
             task = replace(task, solver="coordinate")
-        pattern = self.task.problem.pattern.reweighted(cells, np.ones(len(cells)))
-        try:
-            refitted = task.fit(replace(self.task.problem, pattern=pattern, alpha=0.0), last or fit.stored(), tol)
-        except (NoOptimumError, SolverError):
-            refitted = None
-        if refitted is None or not refitted.solution.converged:
-            self._refitted = None
+        problem = replace(task.problem, pattern=task.problem.pattern.reweighted(cells, np.ones(len(cells))))
+        if isinstance(problem.second, Norms) and problem.second.selects_edges:
+            problem = replace(problem, second=replace(problem.second, strength=0.0))
+        self._refitted = _certified(task, problem.at(self._floor), last or fit.stored(), tol)
+        # Where samples are plenty, the cause is variables that copy each other. Only their edges need a penalty.
+        most_neighbours = np.bincount(np.concatenate(band.positions(cells))).max() - 2
+        if self._refitted is None and not self._floor and task.n_values / band.n_variables > 4 * most_neighbours:
+            self._floor = _COLLINEAR_ALPHA * float(band.diagonal(problem.covariance).mean(axis=0).min())
+            self._refitted = _certified(task, problem.at(self._floor), None, tol)
+        if self._refitted is None:
             raise UnfitSupportError(f"The data cannot fit these {fit.n_edges:,} edges without a penalty.")
-        self._refitted = refitted
-        return refitted
+        return self._refitted
+
+
+def _certified(task: Task, problem: Problem, start: Fit | None, tol: float) -> Fit | None:
+    try:
+        fit = task.fit(problem, start, tol)
+    except (NoOptimumError, SolverError):
+        return None
+    return fit if fit.solution.converged else None
 
 
 def _has_core(rows: Array, columns: Array, degree: float) -> bool:
