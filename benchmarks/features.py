@@ -16,7 +16,7 @@ from sparseggm.penalties import Fused, Group, LowRank
 from sparseggm.simulate import dynamic_truth, named_graph
 from sparseggm.structures import Dynamic, Lag, Support
 
-REPEATS, COVERAGE_REPEATS = 10, 40
+REPEATS = 10
 TRUTH = StaticTruth("watts_strogatz", 20, even=True)
 Pair = tuple[float, float]
 
@@ -171,7 +171,7 @@ def main() -> None:
     for data, n, n_times in [
         ("200 samples", 200, 1),
         ("30 replicates of 6 times", 30, 6),
-        ("one series of 200 times", 1, 200),
+        ("one series of 100 times", 1, 100),
     ]:
         row: dict[str, Any] = {"data": data}
         for name, options in [
@@ -179,7 +179,7 @@ def main() -> None:
             ("bootstrap, true graph", ("bootstrap", True)),
             ("bootstrap, default search", ("bootstrap", False)),
         ]:
-            repeats = COVERAGE_REPEATS // (1 if options[1] or n_times == 1 else 4)
+            repeats = 200 if options[0] == "wald" else 30 if options[1] or n_times == 1 else 6
             covered = pd.concat(parallel(delayed(_covered)(seed, n, n_times, *options) for seed in range(repeats)))
             row[name] = f"{covered.mean():.0%} of {len(covered)}"
         rows.append(row)

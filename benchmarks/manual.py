@@ -16,7 +16,7 @@ def publish(page: str, name: str, table: pd.DataFrame) -> None:
     print(markdown)
     text = (DOCS / page).read_text(encoding="utf-8")
     block = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    (DOCS / page).write_text(block.sub(lambda _: markdown + "\n", text), encoding="utf-8")
+    (DOCS / page).write_text(block.sub(lambda _: markdown + "\n", text, count=1), encoding="utf-8")
 
 
 def _cell(value: object) -> str:

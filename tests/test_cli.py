@@ -117,13 +117,12 @@ def test_bad_input_is_one_line(command, message):
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
 
 
+@pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")
 def test_an_uncertified_fit_has_its_own_exit_status(monkeypatch):
     monkeypatch.setattr("sparseggm.solvers.coordinate.MAX_SWEEPS", 1)
-    with pytest.warns(UserWarning, match="not certified"):
-        assert (
-            "NOT CERTIFIED"
-            in run(f"fit panel.csv {ROLES} --lag free --lag free --alpha 0.05 --solver coordinate", status=3).stderr
-        )
+    result = run(f"fit panel.csv {ROLES} --lag free --lag free --alpha 0.05 --solver coordinate", status=3)
+    assert "Warning: The fit is not certified" in result.stderr
+    assert "NOT CERTIFIED" in result.stderr
 
 
 def test_compare_prints_the_winner_first():

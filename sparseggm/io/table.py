@@ -103,12 +103,13 @@ def find_column(columns: Iterable[Hashable], name: Hashable) -> Hashable:
 
 def _without_margins(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Drop empty rows and columns, and refuse a last row that looks like a total."""
-    filled = table.notna().to_numpy()
-    counts, has_values = filled.sum(axis=1), filled.any(axis=0)
-    if empty := [name for name in table.columns[~has_values] if not isinstance(name, tuple)]:
-        notes.append(f"Columns with no values were left out: {', '.join(map(str, empty))}.")
-    if not counts.all() or not has_values.all():
-        table = table.loc[counts > 0, has_values]
+    # One full row shows that no column is empty, and one full column that no row is.
+    if table.empty or table.iloc[0].isna().any() or table.iloc[:, -1].isna().any():
+        filled = table.notna().to_numpy()
+        has_values = filled.any(axis=0)
+        if empty := [name for name in table.columns[~has_values] if not isinstance(name, tuple)]:
+            notes.append(f"Columns with no values were left out: {', '.join(map(str, empty))}.")
+        table = table.loc[filled.any(axis=1), has_values]
     if table.empty:
         raise ValueError("The table has no values.")
     last = table.iloc[-1].dropna().iloc[0]

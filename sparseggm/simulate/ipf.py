@@ -64,7 +64,7 @@ def _iterate(p: int, rows: Array, columns: Array, wanted: Array, tol: float) -> 
         # With tr(WΘ) ≤ 0 the likelihood grows for ever along Θ.
         if (values * wanted) @ (1 + (rows != columns)) <= 0:
             return None
-        fall = np.zeros((p, p), dtype=np.float32 if values.max() < _WELL_CONDITIONED and n_sweeps else float)
+        fall = np.zeros((p, p), dtype=np.float32 if values.max() < _WELL_CONDITIONED else float)
         if not all(_fit_batch(batch, covariance, fall, precision) for batch in batches):
             return None
         values = anderson.next(values, precision[rows, columns] - values)
