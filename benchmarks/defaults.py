@@ -107,9 +107,9 @@ def dynamic() -> None:
     estimators |= {f'criterion="{name}"': sg.DynamicGGM(criterion=name) for name in CRITERIA}
     estimators['criterion="cv", adaptive=False'] = sg.DynamicGGM(criterion="cv", adaptive=False)
     estimators["lasso, times stacked as rows"] = Stacked()
-    estimators["lasso, times stacked as columns"] = sg.SparseGGM(criterion="bic", adaptive=False)
+    estimators["lasso, times stacked as columns"] = sg.SparseGGM([1.01, 0.7, 0.5, 0.35, 0.25, 0.15], criterion="bic")
     estimators |= {f"regain {alpha} {beta}": Regain(alpha, beta) for alpha in (0.03, 0.1, 0.3) for beta in (1.0, 10.0)}
-    truths = {graph: RandomTruth(graph, 10, times=80, strength=0.9) for graph in ("barabasi_albert", "erdos_renyi")}
+    truths = {graph: RandomTruth(graph, 10, times=50, strength=0.9) for graph in ("barabasi_albert", "erdos_renyi")}
     table = _summary(sg.study(truths, [1, 2, 10, 50], estimators, 3, random_state=SEED, n_jobs=-1), ["estimator", "n"])
     is_regain = table.index.get_level_values("estimator").str.startswith("regain")
     best = (

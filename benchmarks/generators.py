@@ -12,7 +12,7 @@ from timing import Row, Timing, against, best_of, limited
 
 from sparseggm.simulate import complete, ground_truth, named_graph
 
-LITERAL_SECONDS = 40
+LITERAL_SECONDS = 55
 
 
 def literal_kim(graph: nx.Graph) -> None:
@@ -66,7 +66,7 @@ def literal() -> Iterator[Row]:
     yield against("Kim", "barabasi_albert 1000", "its definition", best_of(partial(ground_truth, graph, "kim")), theirs)
     for r in (0.0, 0.3, 0.6):
         ours = best_of(partial(complete, W := _draw(1000, r), graph, "ipf"))
-        theirs = limited(partial(best_of, partial(literal_ipf, W, graph)), 25 * ours.seconds if r else LITERAL_SECONDS)
+        theirs = limited(partial(best_of, partial(literal_ipf, W, graph)), LITERAL_SECONDS)
         yield against("IPF", f"barabasi_albert 1000, r = {r}", "its definition", ours, theirs)
 
 

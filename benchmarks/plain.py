@@ -23,7 +23,7 @@ HELD_OUT = [
     ("erdos_renyi 2000 300 8", 0.2),
 ]  # fmt: skip
 EXTREMES = [("chain 10 50", 0.1), ("erdos_renyi 50 30", 0.2), ("grid 5000 500", 0.17)]
-PEER_SECONDS = 10
+PEER_SECONDS = 6
 
 
 def ours(S: np.ndarray, alpha: float) -> Timing:
@@ -78,9 +78,16 @@ def estimator() -> Iterator[Row]:
     ]:
         X = samples(name)
         timing = best_of(partial(sg.SparseGGM(alpha).fit, X), most=20)
-        theirs = limited(lambda X=X, alpha=alpha: quietly(lambda: GraphicalLasso(alpha).fit(X).precision_), 30)
+        theirs = limited(lambda X=X, alpha=alpha: quietly(lambda: GraphicalLasso(alpha).fit(X).precision_), 15)
         excess = partial(excess_over, timing.value.network_.solution, correlation(name))
-        yield against("SparseGGM", f"{name}, alpha {alpha}", "scikit-learn", timing, theirs, excess)
+        yield against(
+            "SparseGGM, " + ("p ≥ 500" if X.shape[1] >= 500 else "p ≤ 100"),
+            f"{name}, alpha {alpha}",
+            "scikit-learn",
+            timing,
+            theirs,
+            excess,
+        )
 
 
 def other_peers() -> Iterator[Row]:

@@ -28,6 +28,24 @@ SUITES = {
         *[workflows.searches, workflows.cores, workflows.command_line, generators.completions, generators.literal],
     ]
 }
+PEERS = [
+    "glassoFast",
+    "glasso",
+    "huge",
+    "scikit-learn",
+    "GraphicalLassoCV",
+    "GGLasso",
+    "regain",
+    "CVXPY",
+    "its definition",
+    "pandas.read_csv",
+]
+TARGETS = {
+    "plain fit": 5, "path of 30": 8, "SparseGGM, p ≥ 500": 100, "SparseGGM, p ≤ 100": 1, "default search": 20,
+    "tied fit, 5 × 2": 100, "tied fit, 58 × 10": 300, "untied Markov fit": 3, "group penalty": 3, "fused penalty": 3,
+    "changing network": 3, "hidden variables": 3, "Kim": 100, "IPF": 20, "HTF, r = 0.0": 3, "HTF, r = 0.6": 10,
+    "reading": 0.5,
+}  # fmt: skip
 
 
 def warm_up() -> None:
@@ -38,9 +56,26 @@ def warm_up() -> None:
         ground_truth(named_graph("grid", 9), method)
 
 
+def publish_tables(results: pd.DataFrame) -> None:
+    with_peer = results["baseline"].isin(PEERS)
+    summary = (
+        results[with_peer]
+        .groupby(["work", "baseline"], sort=False)
+        .agg(
+            cases=("case", "size"),
+            ratio=("ratio", lambda ratios: np.exp(np.log(ratios).mean())),
+            least=("ratio", "min"),
+            greatest=("ratio", "max"),
+            unfinished=("remark", lambda remarks: (remarks != "").sum()),
+        )
+    )
+    summary.insert(2, "target", [TARGETS.get(work.split(", held")[0], "") for work, _ in summary.index])
+    publish("benchmarks.md", "peers", summary.reset_index())
+    publish("benchmarks.md", "costs", results.loc[~with_peer, ["work", "case", "ours", "baseline", "theirs", "ratio"]])
+
+
 def draw(results: pd.DataFrame) -> None:
-    peers = results[~results["baseline"].str.contains(r"times|GiB|importing|dense|default|cold|eigen|core")]
-    groups = list(peers.dropna(subset="ratio").groupby(["work", "baseline"], sort=False))
+    groups = list(results.dropna(subset="ratio").groupby(["work", "baseline"], sort=False))
     ax = Figure((8, 1 + 0.26 * len(groups)), layout="constrained").subplots()
     for place, (_, rows) in enumerate(groups):
         finished = rows["remark"] == ""
@@ -70,15 +105,8 @@ def main() -> None:
         tables[name] = pd.DataFrame(rows)
         results = pd.concat([tables[suite] for suite in SUITES if suite in tables]).fillna({"remark": ""})
         results.to_csv(path, index=False, float_format="%.4g")
-    summary = results.groupby(["work", "baseline"], sort=False).agg(
-        cases=("case", "size"),
-        ratio=("ratio", lambda ratios: np.exp(np.log(ratios).mean())),
-        least=("ratio", "min"),
-        greatest=("ratio", "max"),
-        unfinished=("remark", lambda remarks: (remarks != "").sum()),
-    )
-    publish("benchmarks.md", "speed", summary.reset_index())
-    draw(results)
+    publish_tables(results)
+    draw(results[results["baseline"].isin(PEERS)])
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ def _tied(n_genes: int, n_times: int) -> Row:
     timing = best_of(lambda: sg.solve(S, 0.1, Dynamic(n_genes, n_times)), most=20)
     theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1)), 600)
     return against(
-        "tied fit",
-        f"tcell {n_genes} × {n_times}, alpha 0.1",
+        f"tied fit, {n_genes} × {n_times}",
+        "tcell, alpha 0.1",
         "CVXPY",
         timing,
         theirs,

@@ -33,7 +33,7 @@ def searches() -> Iterator[Row]:
         theirs = limited(lambda X=X: quietly(lambda: GraphicalLassoCV().fit(X).alpha_), 60)
         yield against("default search", name, "GraphicalLassoCV", best_of(partial(sg.SparseGGM().fit, X)), theirs)
     cold = best_of(partial(sg.DynamicGGM(0.1, **TCELL).fit, real("tcell"))).seconds
-    for criterion in ("ebic", "icomp", "klcv"):
+    for criterion in ("ebic", "icomp"):
         search = best_of(partial(sg.DynamicGGM(criterion=criterion, **TCELL).fit, real("tcell")))
         yield Row("search", f"tcell, {criterion}", "15 cold fits", search.seconds, 15 * cold)
     X = samples("grid 200 400")

@@ -179,7 +179,8 @@ def _read(
         )
         raise ValueError(f"The rows do not fit the header: {reason}.") from None
     table.index += lines_before + 1
-    return table
+    # pandas leaves each column in a block of its own, which makes all later work on a wide table slow.
+    return table.copy() if width > len(table) else table
 
 
 def _refuse_short_rows(text: str, lines_before: int, width: int, delimiter: str) -> None:

@@ -52,7 +52,7 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
     if len(graph) > _MOST_WITH_LONERS:
         # Weak edges would pull a large graph into a ball, so its strong ones decide the places.
         backbone = nx.minimum_spanning_tree(graph, "rank")
-        backbone.add_edges_from(edge[:2] for edge in graph.edges(data="rank") if edge[2] < 0.9 * len(graph))
+        backbone.add_edges_from(edge[:2] for edge in graph.edges(data="rank") if edge[2] < 2 * len(graph))
         graph = backbone
     shown = edges[edges["source"].isin(list(graph)) & edges["target"].isin(list(graph))].head(max_edges)
     if len(shown) < len(edges):
