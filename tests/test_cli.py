@@ -72,6 +72,11 @@ def test_times_in_two_columns_and_variables_in_rows(panel):
     pd.testing.assert_frame_equal(printed(f"fit genes.csv --samples sheet.csv {ROLES} --alpha 0.1"), wanted)
 
 
+def test_years_and_quarters_are_even_steps(panel):
+    panel.head(12).assign(year=[2000 + k // 4 for k in range(12)], quarter=3 * [1, 2, 3, 4]).to_csv("q.csv")
+    assert "uneven" not in run("fit q.csv --time year --time quarter --columns a,b --alpha 0.1").stderr
+
+
 def test_out_writes_everything_or_nothing(tmp_path, monkeypatch):
     assert run(f"fit panel.csv {ROLES} --alpha 0.1 --out results").stdout == ""
     before = {path.name: path.read_bytes() for path in (tmp_path / "results").iterdir()}

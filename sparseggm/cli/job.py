@@ -81,7 +81,8 @@ def _with_one_time_column(table: pd.DataFrame, columns: list[Hashable]) -> tuple
     if table[columns].isna().any(axis=None):
         raise ValueError(f"The time is missing in row {table[columns].isna().any(axis=1).idxmax()}.")
     order = np.lexsort([parse_times(table[name])[0] for name in reversed(columns)])
-    labels = table[columns].astype(str).agg(" ".join, axis=1)
+    # With a plain space, "1959 2" would pass for February.
+    labels = table[columns].astype(str).agg(" · ".join, axis=1)
     name = " ".join(map(str, columns))
     joined = pd.Series(pd.Categorical(labels, labels.iloc[order].unique(), ordered=True), table.index, name=name)
     return pd.concat([joined, table.drop(columns=columns)], axis=1), name

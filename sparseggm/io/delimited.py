@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sparseggm.io.cells import ambiguous, as_labels, as_numbers, decimal_marks, is_number
+from sparseggm.io.cells import MISSING, ambiguous, as_labels, as_numbers, decimal_marks, is_number
 from sparseggm.io.source import MAX_COLUMNS, require_columns
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a name.
@@ -153,7 +153,8 @@ def _read(
     textual: set[int],
     missing: frozenset[str],
 ) -> pd.DataFrame:
-    spellings, skipped = [*missing, "NA", "NaN"], lines_before if isinstance(rows, Path) else 0
+    # A spelling such as "-" would slow down every negative number, so the rarer ones wait for `as_numbers`.
+    spellings, skipped = ["", "NA", "NaN", *(missing - MISSING)], lines_before if isinstance(rows, Path) else 0
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Columns with text are read again, cell by cell.
