@@ -217,6 +217,13 @@ def test_the_summary_explains_empty_and_dense_graphs():
     assert "dense" in sg.SparseGGM(0.001).fit(oracle.random_data(0, 50, 12)).summary()
 
 
+def test_a_tied_comparison_goes_to_the_smaller_structure():
+    series = oracle.autoregression(0, 0.6 * np.eye(2), 200)[0]
+    result = sg.compare(series, {"third": {"order": 3}, "second": {"order": 2}, "first": {"order": 1}}, sg.DynamicGGM())
+    assert result.table["df"].nunique() == 1
+    assert result.winner == "first"
+
+
 def test_comparison_picks_the_true_structure():
     data = dynamic_truth(Dynamic(4, 8, order=2), nx.path_graph(4), nx.empty_graph(4), random_state=0).draw(100, 0)
     models = {

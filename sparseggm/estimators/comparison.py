@@ -89,5 +89,9 @@ def compare(
                 task, replace(plan, criterion=criterion, gamma=0.5 if model.gamma is None else plan.gamma), choice
             )
             rows[name][criterion] = value + (0 if criterion in ("cv", "klcv") else units)
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model").sort_values(criteria[0], kind="stable")
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+    # Nested models can reach the same fit. Within the solvers' tolerance, the smaller one wins.
+    slack = 2 * task.tol * (1 if criteria[0] in ("cv", "klcv") else task.moments.n)
+    values = table[criteria[0]].clip(lower=table[criteria[0]].min() + slack)
+    table = table.iloc[np.lexsort([[fit.network_.declared.n_parameters for fit in fitted.values()], values])]
     return Comparison(table.assign(winner=np.arange(len(table)) == 0), fitted)

@@ -90,7 +90,7 @@ def _stress_layout(adjacency: Any) -> Array:
     lengths = adjacency.tocoo().astype(float)
     degrees = np.bincount(lengths.row, minlength=n)
     lengths.data = (degrees[lengths.row] * degrees[lengths.col] / 2) ** 0.25
-    distances = shortest_path(lengths.tocsr(), directed=False)
+    distances = shortest_path(lengths.toarray(), "D", directed=False)
     squares = distances**2 - (distances**2).mean(axis=0)
     values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
     start = vectors[:, :-3:-1] * np.sqrt(np.maximum(values[:-3:-1], 0) / 2) + np.random.default_rng(0).normal(
