@@ -102,6 +102,19 @@ def test_a_broken_file_gets_its_cause(content, message):
         read(content)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("title", ["", "Größen\n\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_large_file_reads_like_a_small_one(encoding, title, ending, tmp_path, monkeypatch):
+    long = pd.concat(80 * [TABLE.iloc[:, [0, 2, 1]]], ignore_index=True)
+    (tmp_path / "table").write_bytes((title + long.to_csv(index=False)).replace("\n", ending).encode(encoding))
+    monkeypatch.setattr(source, "LARGE_BYTES", 1000)
+    assert (source.head_of_plain_file(tmp_path / "table", 100) is None) == (encoding == "utf-16")
+    pd.testing.assert_frame_equal(
+        sg.read_table(tmp_path / "table").reset_index(drop=True), long, check_column_type=False
+    )
+
+
 def test_labels_keep_their_spelling():
     table = read("Rep,TIME,x\n1.1,02,5\n1.10,10,6\nNA,2h,7\n", labels=["rep", "time"])
     assert table["Rep"].tolist() == ["1.1", "1.10", "NA"]

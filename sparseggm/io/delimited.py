@@ -16,7 +16,7 @@ from sparseggm.io.source import MAX_COLUMNS, require_columns
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a name.
 _DELIMITERS = "\t;|, "
-_PREVIEW_LINES, _PREVIEW_CELLS = 100, 2_000
+PREVIEW_LINES, _PREVIEW_CELLS = 100, 2_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -24,7 +24,7 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 class Preview:
     """The first rows of a text, split at its delimiter. `rows` holds each filled row's line number and cells."""
 
-    def __init__(self, text: str, n_lines: int | None = _PREVIEW_LINES) -> None:
+    def __init__(self, text: str, n_lines: int | None = PREVIEW_LINES) -> None:
         self.lines = [match[0] for match in islice(_LINE.finditer(text), n_lines)]
         if max(map(len, self.lines), default=0) > MAX_COLUMNS:
             require_columns(max(line.count(mark) for line in self.lines for mark in _DELIMITERS[:-1]) + 1)
@@ -80,7 +80,7 @@ def parse(
 ) -> pd.DataFrame:
     """The table, indexed by line number. A column without a name is named ("", its position).
 
-    `path` is a file that holds the same text.
+    With a `path`, `text` is only that file's first lines, and the rest of it is ASCII.
     """
     preview = Preview(text)
     position = preview.find_header()
@@ -104,8 +104,14 @@ def parse(
     textual = {k for k, name in enumerate(names) if name.casefold() in wanted or (k == 0 and first_is_label)}
     seen = [(names[k], cell) for cells in body for k, cell in enumerate(cells) if k not in textual][:_PREVIEW_CELLS]
     decimal = decimal or _decimal_mark(seen, preview.delimiter)
-    start = sum(map(len, preview.lines[:header_line]))
-    rows = path if path is not None and header_line == 1 else io.BytesIO(text[start:].encode())
+
+    def body_text() -> str:
+        start = sum(map(len, preview.lines[:header_line]))
+        return text[start:] if path is None else text[start:] + _after_head(path)
+
+    # pandas reads a path in parallel.
+    as_it_stands = path is not None and header_line == 1 and text[len(preview.lines[0]) :].isascii()
+    rows = path if path is not None and as_it_stands else io.BytesIO(body_text().encode())
     table = _read(rows, header_line, len(names), preview.delimiter, decimal, textual, missing)
     table.columns = pd.Index([name or ("", k) for k, name in enumerate(names)], tupleize_cols=False)
     for k, (name, dtype) in enumerate(table.dtypes.items()):
@@ -115,8 +121,12 @@ def parse(
             table.isetitem(k, as_numbers(table.iloc[:, k].rename(name), decimal, missing))
     last = max(k for k, name in enumerate(names) if name)
     if table.iloc[:, last].isna().any():
-        _refuse_short_rows(text[start:], header_line, last + 1, preview.delimiter)
+        _refuse_short_rows(body_text(), header_line, last + 1, preview.delimiter)
     return table
+
+
+def _after_head(path: Path) -> str:
+    return path.read_bytes().split(b"\n", PREVIEW_LINES)[-1].decode("ascii")
 
 
 def _require_names(names: list[str], line: int) -> None:
@@ -153,7 +163,7 @@ def _read(
     textual: set[int],
     missing: frozenset[str],
 ) -> pd.DataFrame:
-    # A spelling such as "-" would slow down every negative number, so the rarer ones wait for `as_numbers`.
+    # A column with a rarer spelling arrives as text, and goes through `as_numbers`.
     spellings, skipped = ["", "NA", "NaN", *(missing - MISSING)], lines_before if isinstance(rows, Path) else 0
     try:
         with warnings.catch_warnings():
@@ -162,6 +172,7 @@ def _read(
                 rows,
                 skiprows=skipped,
                 compression=None,
+                encoding_errors="replace",  # only in a header that is skipped
                 sep=delimiter,
                 decimal="," if decimal == "," != delimiter else "." if decimal != "," else "\x01",
                 names=range(width),

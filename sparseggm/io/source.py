@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
 
@@ -21,6 +22,7 @@ MAX_COLUMNS = 100_000
 # Reading holds the bytes, their text and the table at once.
 _MEMORY_PER_BYTE = 6
 _CHUNK = 2**26
+LARGE_BYTES = 2**22
 
 
 def require_size(n_bytes: int, what: str) -> None:
@@ -44,7 +46,7 @@ def read_bytes(source: Source) -> bytes:
         path = Path(source).expanduser()
         require_size(path.stat().st_size, "The file")
         with path.open("rb") as file:
-            data = _read_limited(file, "The file", max(path.stat().st_size, _CHUNK))
+            data = _read_limited(file, "The file")
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:
@@ -53,21 +55,27 @@ def read_bytes(source: Source) -> bytes:
         raise ValueError(f"The gzip file is damaged: {error}.") from None
 
 
-def _read_limited(file: Any, what: str, chunk_size: int = _CHUNK) -> bytes:
+def _read_limited(file: Any, what: str) -> bytes:
     chunks, total = [], 0
-    while chunk := file.read(chunk_size):
+    while chunk := file.read(_CHUNK):
         chunks.append(chunk.encode() if isinstance(chunk, str) else chunk)
         require_size(total := total + len(chunk), what)
     return b"".join(chunks)
 
 
-def path_of_plain_text(source: Source, data: bytes, encoding: str) -> Path | None:
-    """The source's path, if `data` is the file as it stands and in UTF-8. pandas reads a path in parallel."""
-    if not isinstance(source, str | PathLike) or str(source) == "-" or encoding not in ("ascii", "utf-8"):
+def head_of_plain_file(source: Source, n_lines: int) -> tuple[Path, bytes] | None:
+    """The path and first lines of a large file that goes on in plain ASCII, which pandas reads best itself."""
+    if not isinstance(source, str | PathLike) or not (path := Path(source).expanduser()).is_file():
         return None
-    path = Path(source).expanduser()
-    with path.open("rb") if path.is_file() else io.BytesIO() as file:
-        return path if file.read(16) == data[:16] else None
+    require_size(size := path.stat().st_size, "The file")
+    if size < LARGE_BYTES:
+        return None
+    with path.open("rb") as file:
+        head = b"".join(file.readline(LARGE_BYTES) for _ in range(n_lines))
+    if len(head) == size or head.count(b"\n") < n_lines:
+        return None
+    rest = np.memmap(path, np.int8, "r", offset=len(head))
+    return (path, head) if rest.min() > 0 else None
 
 
 def read_parquet(data: bytes) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.io import cells, delimited
-from sparseggm.io.source import Source, path_of_plain_text, read_bytes, read_parquet, read_text
+from sparseggm.io.source import Source, head_of_plain_file, read_bytes, read_parquet, read_text
 
 _ROW_NUMBERS = re.compile(r"x|x\.\d|\.\.\.1|v1|#|no\.?|index|level_0|row|rownames?|row\.names", re.IGNORECASE)
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
@@ -58,12 +58,12 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    data, notes, in_rows = read_bytes(source), [], transpose or samples is not None
+    path, data = head_of_plain_file(source, delimited.PREVIEW_LINES) or (None, read_bytes(source))
+    notes, in_rows = [], transpose or samples is not None
     if data.startswith(b"PAR1"):
         table = read_parquet(data).rename(columns=lambda name: str(name).strip())
     else:
         text, encoding = read_text(data, encoding, sheet)
-        path = path_of_plain_text(source, data, encoding)
         del data
         if encoding in ("cp1252", "windows-1252"):
             notes.append("The file is not UTF-8, and was read as Windows-1252.")
