@@ -1,4 +1,5 @@
 "use strict";
+const MOST_LABELS = 60;
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const svg = document.getElementById("network");
 const search = document.getElementById("search");
@@ -12,12 +13,16 @@ function placeLabels() {
   svg.style.setProperty("--label", `${12 / scale}px`);
   const rank = node => 1e6 * node.classList.contains("match") - 1e5 * node.classList.contains("faded") + +node.dataset.degree;
   const taken = [];
+  let shown = 0;
   for (const node of [...nodes].sort((a, b) => rank(b) - rank(a))) {
     const { e, f } = node.transform.baseVal[0].matrix;
     const box = { x: e * scale, y: f * scale, half: 3.8 * node.textContent.length + 5 };
-    const crowded = taken.some(other => Math.abs(other.y - box.y) < 20 && Math.abs(other.x - box.x) < other.half + box.half);
+    const view = svg.viewBox.baseVal;
+    const inView = e >= view.x && e <= view.x + view.width && f >= view.y && f <= view.y + view.height;
+    const crowded = shown >= MOST_LABELS || taken.some(other => Math.abs(other.y - box.y) < 20 && Math.abs(other.x - box.x) < other.half + box.half);
     node.classList.toggle("crowded", crowded);
     if (!crowded) taken.push(box);
+    if (!crowded && inView) shown++;
   }
 }
 
@@ -61,6 +66,7 @@ function enableZoom() {
     box.x -= event.movementX / scale;
     box.y -= event.movementY / scale;
   });
+  svg.addEventListener("pointerup", placeLabels);
   document.getElementById("zoom-in").onclick = () => zoom(1 / 1.5);
   document.getElementById("zoom-out").onclick = () => zoom(1.5);
   document.getElementById("reset").onclick = () => {

@@ -118,7 +118,7 @@ class Walker:
             self._floor = _COLLINEAR_ALPHA * float(band.diagonal(problem.covariance).mean(axis=0).min())
             self._refitted = _certified(task, problem.at(self._floor), None, tol)
         if self._refitted is None:
-            raise UnfitSupportError(f"The data cannot fit these {fit.n_edges:,} edges without a penalty.")
+            raise UnfitSupportError(f"Without a penalty, no certified fit was found for these {fit.n_edges:,} edges.")
         return self._refitted
 
 
