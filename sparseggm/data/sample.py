@@ -45,9 +45,14 @@ class Sample:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def missing(self) -> Array:
+        """True where an observation is present but lacks this value."""
+        return self.hide(np.isnan(self.values), False)
+
     @cached_property
     def n_missing(self) -> int:
-        return int(np.count_nonzero(self.hide(np.isnan(self.values), False)))
+        return int(np.count_nonzero(self.missing))
 
     @cached_property
     def counts(self) -> Array:

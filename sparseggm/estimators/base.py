@@ -81,7 +81,7 @@ class GraphicalModel(FittedModel):
         if self.missing not in ("fit", "error"):
             raise ValueError(f"missing must be 'fit' or 'error', not {self.missing!r}.")
         if sample.n_missing and self.missing == "error":
-            replicate, time, variable = np.argwhere(sample.hide(np.isnan(sample.values), False))[0]
+            replicate, time, variable = np.argwhere(sample.missing)[0]
             where = (
                 f"replicate {replicate} at {self._axis} {sample.layout.times[time]}"
                 if self._axis

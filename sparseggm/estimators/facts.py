@@ -22,9 +22,7 @@ def gather_facts(task: Task, plan: Plan, choice: Choice) -> dict[str, Any]:
         "n": task.moments.n,
         "n_values": (task.moments.n if sample is None else sample.size) * task.problem.band.size,
         "n_missing": n_missing,
-        "n_incomplete": int(sample.hide(np.isnan(sample.values), False).any(axis=2).sum())
-        if sample and n_missing
-        else 0,
+        "n_incomplete": int(sample.missing.any(axis=2).sum()) if sample and n_missing else 0,
         "n_em_steps": choice.fit.n_em_steps,
         "margins": task.recipe.margins,
         "standardize": task.recipe.standardize,

@@ -82,9 +82,9 @@ class Network:
                 "stationary model that was not centred within each time, and more times than its order."
             )
         longer = Band(band.n_variables, n_times, band.order)
-        strips = np.zeros(longer.shape)
+        fitted, strips = solution.strips(), np.zeros(longer.shape)
         for lag in range(band.order + 1):
-            longer.blocks(strips, lag)[:] = band.blocks(solution.strips(), lag)[0]
+            longer.blocks(strips, lag)[:] = band.blocks(fitted, lag)[0]
         try:
             log_det = Factor(longer, strips).log_det
         except np.linalg.LinAlgError:

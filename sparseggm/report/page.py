@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
@@ -22,14 +22,14 @@ MOST_DRAWN, MOST_LISTED = 3000, 10_000
 _UNIT = 60
 
 
-def write_report(model: Any, path: str | PathLike[str], title: str = "Network", notes: Sequence[str] = ()) -> None:
+def write_report(model: Any, path: str | PathLike[str], title: str = "Network") -> None:
     """Write an HTML page with the summary, a network to zoom and search, and a sortable table of the edges."""
-    page = render_report(model, title, notes)
+    page = render_report(model, title)
     with replacing(path) as (draft,):
         draft.write_text(page, encoding="utf-8")
 
 
-def render_report(model: Any, title: str = "Network", notes: Sequence[str] = ()) -> str:
+def render_report(model: Any, title: str = "Network") -> str:
     network, edges = model.network_, model.edges()
     figures = [("Partial correlations", _image(plot.heatmap, model, (6.4, 5.4)))]
     if hasattr(model, "path_"):
@@ -45,7 +45,7 @@ def render_report(model: Any, title: str = "Network", notes: Sequence[str] = ())
         version=__version__,
         certified=model.converged_,
         dynamic=network.axis == "time",
-        summary=[*describe(network), *(("Note", note) for note in notes)],
+        summary=describe(network),
         graph=_graph(model),
         figures=figures,
         tables=[_table("Edges", edges)] + ([] if changes is None else [_table("Changes", changes)]),

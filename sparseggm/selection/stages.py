@@ -112,11 +112,12 @@ class Walker:
         if isinstance(problem.second, Norms) and problem.second.selects_edges:
             problem = replace(problem, second=replace(problem.second, strength=0.0))
         self._refitted = _certified(task, problem.at(self._floor), last or fit.stored(), tol)
-        # Where samples are plenty, the cause is variables that copy each other. Only their edges need a penalty.
-        most_neighbours = np.bincount(np.concatenate(band.positions(cells))).max() - 2
-        if self._refitted is None and not self._floor and task.n_values / band.n_variables > 4 * most_neighbours:
-            self._floor = _COLLINEAR_ALPHA * float(band.diagonal(problem.covariance).mean(axis=0).min())
-            self._refitted = _certified(task, problem.at(self._floor), None, tol)
+        if self._refitted is None and not self._floor:
+            # Where samples are plenty, the cause is variables that copy each other. Only their edges need a penalty.
+            most_neighbours = np.bincount(np.concatenate(band.positions(cells))).max() - 2
+            if task.n_values / band.n_variables > 4 * most_neighbours:
+                self._floor = _COLLINEAR_ALPHA * float(band.diagonal(problem.covariance).mean(axis=0).min())
+                self._refitted = _certified(task, problem.at(self._floor), None, tol)
         if self._refitted is None:
             raise UnfitSupportError(f"Without a penalty, no certified fit was found for these {fit.n_edges:,} edges.")
         return self._refitted
