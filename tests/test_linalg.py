@@ -3,8 +3,9 @@ import pytest
 from scipy import sparse
 
 from sparseggm.linalg.band import Band
+from sparseggm.linalg.blocks import one_block
 from sparseggm.linalg.factor import Factor
-from sparseggm.linalg.lasso import solve_lasso
+from sparseggm.linalg.lasso import SPARE_ROWS, solve_lasso
 from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
 
 BANDS = [Band(4), Band(3, 4, 0), Band(3, 5, 1), Band(2, 6, 2), Band(1, 4, 3), Band(2, 40, 1)]
@@ -55,9 +56,9 @@ def test_the_bound_that_avoids_a_factorisation_is_true_and_tight(noise):
     cells = np.divmod(np.flatnonzero(np.triu(precision)), 900)
     entries = *cells, precision[cells]
     W = np.linalg.inv(precision) + noise * banded(Band(900), 1)
-    exact, bound = np.linalg.slogdet(precision @ W)[1], log_det_product_bound(*entries, W)
+    exact, bound = np.linalg.slogdet(precision @ W)[1], log_det_product_bound(*entries, one_block(900), W.ravel())
     assert 0 <= exact - bound <= 1e7 * noise**2
-    assert log_det_product_bound(*entries, -W) == -np.inf
+    assert log_det_product_bound(*entries, one_block(900), -W.ravel()) == -np.inf
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -65,7 +66,7 @@ def test_the_lasso_meets_its_optimality_conditions_when_ill_conditioned(seed):
     rng = np.random.default_rng(seed)
     design = rng.standard_normal((60, 40)).cumsum(axis=1).cumsum(axis=1)
     G, b, slopes, x = design.T @ design, design.T @ rng.standard_normal(60), rng.random(40), np.zeros(40)
-    assert solve_lasso(G, b.copy(), slopes, slopes, x, 1e-20)
+    assert solve_lasso(G, b.copy(), slopes, slopes, x, 1e-20, np.empty((40 + SPARE_ROWS, 40)), np.empty(40, np.int64))
     pull = b - G @ x
     assert np.allclose(pull[x != 0], (slopes * np.sign(x))[x != 0], atol=1e-6)
     assert (np.abs(pull) <= slopes + 1e-6).all()

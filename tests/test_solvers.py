@@ -104,7 +104,7 @@ def test_the_gap_bounds_the_excess_of_any_matrix(seed):
         0, 0.003, len(pattern.leaders)
     )
     factor = Factor(pattern.band, pattern.scatter(parameters))
-    spoiled = Problem(pattern.band.from_dense(S), pattern, 0.1).certify(parameters, factor)
+    spoiled = Problem(pattern.band.from_dense(S), pattern, 0.1).certify(parameters, factor.covariance, factor.log_det)
     assert 1e-5 < oracle.objective(S, spoiled.precision, 0.1) - best.objective <= spoiled.gap < np.inf
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from sparseggm.core.pattern import Pattern
+from sparseggm.core.pattern import Entries, Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.factor import Factor
@@ -16,12 +16,10 @@ def hessian(pattern: Pattern, factor: Factor, leaders: Array) -> Array:
     """The Hessian in the parameters with these leaders, by whichever route is cheaper."""
     band = pattern.band
     require_memory(2 * len(leaders) ** 2, f"The information matrix of {len(leaders):,} parameters")
-    cells, owners = pattern.entries(leaders)
-    if _direct_cost(pattern, len(cells)) <= len(leaders) * product_cost(pattern):
-        order = np.argsort(owners, kind="stable")
-        matrix = np.zeros((len(leaders), len(leaders)))
-        covariance = np.ascontiguousarray(band.completion(factor.covariance))
-        _add_products(covariance, *band.positions(cells[order]), owners[order], matrix)
+    table = pattern.table_of(leaders)
+    if _direct_cost(pattern, len(table.rows)) <= len(leaders) * product_cost(pattern):
+        matrix = np.empty((len(leaders), len(leaders)))
+        write_hessian(np.ascontiguousarray(band.completion(factor.covariance)), table, np.arange(len(leaders)), matrix)
         return matrix
     numbers = pattern.labels.ravel()[leaders]
     directions = (pattern.strips(leaders[[k]], np.ones(1)) for k in range(len(leaders)))
@@ -58,21 +56,20 @@ def _direct_cost(pattern: Pattern, n_cells: float) -> float:
 
 
 @kernel
-def _add_products(covariance: Array, rows: Array, columns: Array, owners: Array, out: Array) -> None:
-    """Sum 2(Σ_ik Σ_jl + Σ_il Σ_jk) over pairs of cells, sorted by owner. A diagonal cell counts half."""
-    n = len(rows)
-    shares, starts = np.empty(n), np.empty(len(out) + 1, np.int64)
-    starts[len(out)] = n
-    for c in range(n - 1, -1, -1):
-        shares[c], starts[owners[c]] = 0.5 if rows[c] == columns[c] else 1.0, c
-    for c in range(n):
-        first, second, sums = covariance[rows[c]], covariance[columns[c]], out[owners[c]]
-        for b in range(owners[c] + 1):
-            total = 0.0
-            for d in range(np.uint64(starts[b]), np.uint64(starts[b + 1])):
-                k, m = np.uint64(rows[d]), np.uint64(columns[d])
-                total += shares[d] * (first[k] * second[m] + first[m] * second[k])
-            sums[b] += 2 * shares[c] * total
+def write_hessian(covariance: Array, entries: Entries, chosen: Array, out: Array) -> None:
+    """For as many `chosen` parameters as `out` has rows, sum 2(Σ_ik Σ_jl + Σ_il Σ_jk) over pairs of their entries."""
+    rows, columns, shares, starts = entries
     for a in range(len(out)):
+        sums = out[a]
+        for b in range(a + 1):
+            sums[b] = 0.0
+        for c in range(starts[chosen[a]], starts[chosen[a] + 1]):
+            first, second = covariance[rows[c]], covariance[columns[c]]
+            for b in range(a + 1):
+                total, other = 0.0, np.uint64(chosen[b])
+                for d in range(np.uint64(starts[other]), np.uint64(starts[other + np.uint64(1)])):
+                    k, m = np.uint64(rows[d]), np.uint64(columns[d])
+                    total += shares[d] * (first[k] * second[m] + first[m] * second[k])
+                sums[b] += 2 * shares[c] * total
         for b in range(a):
-            out[b, a] = out[a, b]
+            out[b, a] = sums[b]

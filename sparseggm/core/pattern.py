@@ -2,11 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparseggm.linalg.band import Array, Band
+
+
+class Entries(NamedTuple):
+    """The upper triangle, by parameter: the entries of parameter k lie from `starts[k]` to `starts[k + 1]`.
+
+    An entry's share is 1, or a half on the diagonal.
+    """
+
+    rows: Array
+    columns: Array
+    shares: Array
+    starts: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +111,26 @@ class Pattern:
         rows, columns = self.band.positions(self.leaders)
         lags = columns // self.band.n_variables - rows // self.band.n_variables
         return bool((self.n_times_seen >= self.band.n_times - lags).all())
+
+    @cached_property
+    def table(self) -> Entries:
+        return self.table_of(self.leaders)
+
+    def table_of(self, leaders: Array) -> Entries:
+        cells, owners = self.entries(leaders)
+        order = np.argsort(owners, kind="stable")
+        rows, columns = self.band.positions(cells[order])
+        starts = np.searchsorted(owners[order], np.arange(len(leaders) + 1))
+        return Entries(rows, columns, np.where(rows == columns, 0.5, 1.0), starts)
+
+    @cached_property
+    def whole(self) -> "Pattern":
+        """The same parameters, in a matrix that is stored whole."""
+        band, whole = self.band, Band(self.band.size)
+        rows, columns = band.positions(self._cell_leaders)
+        weights = band.to_dense(self.cell_weights, outside=np.inf)[None]
+        ties = np.where(weights < np.inf, band.to_dense(whole.cells(rows, columns)), untied_leaders(whole))
+        return Pattern(whole, weights, ties)
 
     def scatter(self, parameters: Array) -> Array:
         """The strips of Θ(β)."""

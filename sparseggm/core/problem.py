@@ -13,16 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from sparseggm.core.box import Box, shift_into
 from sparseggm.core.couplings import Norms, Trace
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.dense import dense_log_det
 from sparseggm.linalg.factor import Factor
-from sparseggm.linalg.sparse import dense_log_det, log_det_product_bound, sparse_log_det
-from sparseggm.runtime.jit import kernel
-
-# Multiplying by Θ beats factorising W while Θ has at most this share of non-zeros.
-_SPARSE_SHARE = 1 / 18
+from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
 
 
 class NoOptimumError(ValueError):
@@ -57,7 +55,9 @@ class Problem:
         return self.constraints is None and self.second is None
 
     def at(self, alpha: float) -> "Problem":
-        return replace(self, alpha=float(alpha))
+        return Problem(
+            self.covariance, self.pattern, float(alpha), self.non_negative, self.constraints, self.second, self.shares
+        )
 
     @cached_property
     def statistics(self) -> Array:
@@ -70,13 +70,18 @@ class Problem:
         below = self.alpha * self.pattern.parameter_weights
         return np.where(self.pattern.on_diagonal, 0.0, np.inf) if self.non_negative else below, below
 
-    @cached_property
-    def limits(self) -> Array:
-        """How far each cell of W may lie from S when nothing is tied; one row, if all rows are alike."""
-        if self.pattern.weights is None and self.band.order == 0:
-            return np.full((1, 1, self.band.width), self.alpha)
+    def dense_dual(self) -> tuple[Array, Array, float]:
+        """Without ties: S, how far each entry of W may lie from it, and whether that holds above S too.
+
+        The limits are one row if all rows are alike.
+        """
+        band, weights, two_sided = self.band, self.pattern.weights, float(not self.non_negative)
+        S = band.to_dense(self.covariance)
+        if weights is None and band.n_times == 1:
+            return S, np.full((1, band.size), self.alpha), two_sided
         weights = self.pattern.cell_weights
-        return self.alpha * weights if self.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
+        limits = self.alpha * weights if self.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
+        return S, band.to_dense(limits, outside=np.inf), two_sided
 
     def diagonal_guess(self) -> Array:
         """The best parameters with no edges."""
@@ -92,17 +97,17 @@ class Problem:
         above, below = self.slopes
         return np.where(parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below)
 
-    def certify(self, parameters: Array, factor: Factor) -> Solution:
-        """Judge Θ(β), whose factorisation is `factor`."""
-        W = self._dual_point(parameters, factor.covariance, self.statistics)
-        kept = np.flatnonzero(parameters)
-        trace, dual_log_det = float(self.statistics @ parameters), self.band.completion_log_det(W)
-        return self._solution(self.pattern.leaders[kept], parameters[kept], factor.log_det, trace, dual_log_det, W)
+    def certify(self, parameters: Array, inverse: Array, log_det: float) -> Solution:
+        """Judge Θ(β), given its log-determinant and its inverse: as strips, or as one strip that holds it whole."""
+        pattern = self.pattern if len(inverse) == self.band.n_times else self.pattern.whole
+        dual_log_det = pattern.band.completion_log_det(self._dual_point(pattern, parameters, inverse, self.statistics))
+        kept, trace = parameters.nonzero()[0], float(self.statistics @ parameters)
+        return self._solution(self.pattern.leaders[kept], parameters[kept], log_det, trace, dual_log_det)
 
-    def _dual_point(self, parameters: Array, guess: Array, statistics: Array) -> Array:
+    def _dual_point(self, pattern: Pattern, parameters: Array, guess: Array, statistics: Array) -> Array:
         """Shift each parameter's cells of `guess` equally, until it meets the dual's constraint."""
-        excess = self.pattern.gather(guess) - statistics
-        return guess + self.pattern.scatter((self.subgradient(parameters, excess) - excess) / self.pattern.counts)
+        excess = pattern.gather(guess) - statistics
+        return guess + pattern.scatter((self.subgradient(parameters, excess) - excess) / pattern.counts)
 
     def certify_coupled(self, parameters: Array, z: Array, multiplier: Array | None = None) -> Solution:
         """`certify` with a second penalty, whose argument is z and whose subgradient there is `multiplier`."""
@@ -118,10 +123,10 @@ class Problem:
         try:
             factor = Factor(self.band, pattern.strips(cells, values, low_rank))
         except np.linalg.LinAlgError:
-            return self._solution(cells, values, -np.inf, 0.0, -np.inf, None)
-        W = self._dual_point(parameters, factor.covariance * shares[:, None, None], statistics)
+            return self._solution(cells, values, -np.inf, 0.0, -np.inf)
+        W = self._dual_point(pattern, parameters, factor.covariance * shares[:, None, None], statistics)
         if isinstance(second, Trace):
-            into_box = partial(self._dual_point, parameters, statistics=np.zeros_like(statistics))
+            into_box = partial(self._dual_point, pattern, parameters, statistics=np.zeros_like(statistics))
             W = self.covariance + second.dual_point(pattern, z, W - self.covariance, into_box)
         if self.shares is None:
             dual_log_det = self.band.completion_log_det(W)
@@ -129,7 +134,7 @@ class Problem:
             dual_log_det = sum(share * dense_log_det(block / share) for share, block in zip(shares, W, strict=True))
         trace = pattern.trace(cells, values, self.covariance, low_rank)
         extra = self.second_value(cells, values, low_rank)
-        solution = self._solution(cells, values, float(shares @ factor.log_dets), trace, dual_log_det, None, extra)
+        solution = self._solution(cells, values, float(shares @ factor.log_dets), trace, dual_log_det, extra)
         return replace(solution, low_rank=low_rank, multiplier=multiplier, classes=classes)
 
     def second_value(self, cells: Array, values: Array, low_rank: Array | None) -> float:
@@ -148,35 +153,23 @@ class Problem:
             return -np.inf
         return factor.log_det if self.shares is None else float(self.shares @ factor.log_dets)
 
-    def certify_untied(self, cells: Array, values: Array, W: Array) -> Solution:
-        """`certify` without a table of parameters, for large sparse solutions. Shifts `W` in place."""
-        band = self.band
-        flat = (band.size, band.width)
-        limits = self.limits.reshape(-1, band.width)
-        _clip_to_box(W.reshape(flat), self.covariance.reshape(flat), limits, self.non_negative)
-        slopes = self.alpha * self.pattern.weights_of(cells) / 2
-        band.assign(W, cells, self.covariance.ravel()[cells] + np.sign(values) * slopes)
-        band.diagonal(W)[:] = band.diagonal(self.covariance)
-
-        log_det = self.log_det(cells, values)
-        if band.n_times > 1:
-            dual_log_det = band.completion_log_det(W)
-        elif 2 * len(cells) <= _SPARSE_SHARE * band.n_cells and log_det > -np.inf:
-            dual_log_det = log_det_product_bound(*band.positions(cells), values, W[0]) - log_det
+    def certify_untied(self, box: Box, rows: Array, columns: Array, values: Array, W: Array) -> Solution:
+        """`certify` without a table of parameters, for large sparse solutions. Shifts the packed `W` in place."""
+        blocks = box.blocks
+        trace = shift_into(box, W, rows, columns, values)
+        log_det = sparse_log_det(self.band.size, rows, columns, values)
+        # Rough nanoseconds to multiply W by Θ, and to factorise it.
+        side = blocks.size / self.band.size
+        if log_det > -np.inf and 2e4 + len(values) * side / 3 < 8e3 * len(blocks.bounds) + blocks.size * (
+            2 + side / 100
+        ):
+            dual_log_det = log_det_product_bound(rows, columns, values, blocks, W) - log_det
         else:
-            dual_log_det = dense_log_det(W[0])
-        trace = self.pattern.trace(cells, values, self.covariance)
-        return self._solution(cells, values, log_det, trace, dual_log_det, W)
+            dual_log_det = sum(map(dense_log_det, blocks.squares(W)))
+        return self._solution(self.band.cells(rows, columns), values, log_det, trace, dual_log_det)
 
     def _solution(
-        self,
-        cells: Array,
-        values: Array,
-        log_det: float,
-        trace: float,
-        dual_log_det: float,
-        W: Array | None,
-        extra: float = 0.0,
+        self, cells: Array, values: Array, log_det: float, trace: float, dual_log_det: float, extra: float = 0.0
     ) -> Solution:
         norm = float(self.pattern.weights_of(cells) @ np.abs(values))
         objective = trace - log_det + self.alpha * norm + extra
@@ -192,7 +185,6 @@ class Problem:
             loss=trace - log_det,
             log_det=log_det,
             norm=norm,
-            dual=W,
         )
 
     def refuse_if_degenerate(self) -> None:
@@ -234,12 +226,3 @@ def _largest_off_diagonal(matrix: Array, signed: bool) -> float:
     p = len(matrix)
     off_diagonal = matrix.ravel()[1:].reshape(p - 1, p + 1)[:, :p]
     return float(max(off_diagonal.max(initial=0.0), 0.0 if signed else -off_diagonal.min(initial=0.0)))
-
-
-@kernel
-def _clip_to_box(W: Array, S: Array, limits: Array, unbounded_above: bool) -> None:
-    extra = np.inf if unbounded_above else 0.0
-    for j in range(len(W)):
-        w, s, limit = W[j], S[j], limits[j % len(limits)]
-        for i in range(len(w)):
-            w[i] = min(max(w[i], s[i] - limit[i]), s[i] + limit[i] + extra)

@@ -1,6 +1,6 @@
 """The one result type, whichever solver made it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -56,8 +56,8 @@ class Solution:
     low_rank: Array | None = field(default=None, repr=False)
     multiplier: Array | None = field(default=None, repr=False)
     classes: Array | None = field(default=None, repr=False)
-    # The strips of W, kept only to start the next fit, which may overwrite them.
-    dual: Array | None = field(default=None, repr=False)
+    # What a solver keeps to start its next fit, which may overwrite it.
+    warm_start: Any = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -125,5 +125,11 @@ class Solution:
         return self.pattern.trace(self.cells, self.values, covariance, self.low_rank)
 
     def stored(self) -> "Solution":
-        """This solution without the dual matrix, which is as large as the covariance."""
-        return self if self.dual is None else replace(self, dual=None)
+        """This solution without its warm start, which may be larger than the covariance."""
+        return self if self.warm_start is None else self.updated(warm_start=None)
+
+    def updated(self, **notes: Any) -> "Solution":
+        """A quick `replace` for fields that leave the matrix as it is."""
+        copy = object.__new__(Solution)
+        copy.__dict__.update(self.__dict__, **notes)
+        return copy

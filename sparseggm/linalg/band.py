@@ -6,15 +6,13 @@ time are zero. A dense matrix is the case T = 1, k = 0. A *cell* is an index int
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from sparseggm.linalg.dense import Array, dense_log_det
 from sparseggm.runtime.memory import require_memory
-
-Array: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -48,13 +46,15 @@ class Band:
 
     def cells(self, rows: Array, columns: Array) -> Array:
         """The upper-triangle cell of each matrix position."""
-        first, second = np.minimum(rows, columns).astype(np.int64), np.maximum(rows, columns)
-        return first * self.width + second - (first - first % self.n_variables)
+        first, second = np.minimum(rows, columns, dtype=np.int64), np.maximum(rows, columns)
+        cells = first * self.width + second
+        return cells if self.n_times == 1 else cells - first // self.n_variables * self.n_variables
 
     def positions(self, cells: Array) -> tuple[Array, Array]:
         """The matrix row and column of each cell."""
-        rows, offsets = np.divmod(cells, self.width)
-        return rows, offsets + rows - rows % self.n_variables
+        rows = cells // self.width  # NumPy vectorises this, and not divmod.
+        offsets = cells - rows * self.width
+        return rows, offsets if self.n_times == 1 else offsets + rows // self.n_variables * self.n_variables
 
     def mirror(self, cells: Array) -> Array:
         """The cell that stores each cell's transpose: itself, unless it lies within one time."""
@@ -143,6 +143,8 @@ class Band:
 
     def completion_log_det(self, strips: Array) -> float:
         """The greatest log-determinant of a matrix with this band; -inf if none is positive definite."""
+        if self.n_times == 1:
+            return dense_log_det(strips[0])
         try:
             pivots = np.linalg.cholesky(self.cliques(strips)).diagonal(axis1=1, axis2=2)
         except np.linalg.LinAlgError:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sparseggm.linalg.band import Array, Band
-from sparseggm.runtime.jit import kernel
+from sparseggm.runtime.jit import allocating_kernel
 
 
 class Factor:
@@ -153,4 +153,4 @@ def _recursion(transitions: Array, states: Array) -> None:
         following += transitions[t] @ states[t] @ transitions[t].T
 
 
-_compiled_recursion = kernel(_recursion)
+_compiled_recursion = allocating_kernel(_recursion)

@@ -1,4 +1,4 @@
-"""The lasso with an explicit Gram matrix: the inner problem of both native solvers.
+"""The lasso with an explicit Gram matrix: the inner problem of the native solvers.
 
     minimise  ½ xᵀGx - bᵀx + Σ_i (above_i · max(x_i, 0) + below_i · max(-x_i, 0))
 
@@ -9,108 +9,121 @@ support finishes the job. An infinite slope forbids that sign.
 import numpy as np
 
 from sparseggm.linalg.band import Array
-from sparseggm.runtime.jit import kernel
+from sparseggm.runtime.jit import kernel, subroutine
 
+# The `scratch` for n unknowns has n columns, and this many rows more than that.
+SPARE_ROWS = 5
 _MAX_ROUNDS = 100
 _MAX_PASSES = 40
 
 
 @kernel
-def solve_lasso(G: Array, residual: Array, above: Array, below: Array, x: Array, accuracy: float) -> bool:
+def solve_lasso(
+    G: Array, residual: Array, above: Array, below: Array, x: Array, accuracy: float, scratch: Array, support: Array
+) -> bool:
     """Improve x, and its `residual` b - Gx, in place until a pass gains under `accuracy`.
 
-    Returns False if G turns out not to be positive definite.
+    `scratch` and the n integers `support` are room to work in. Returns False if G is not positive definite.
     """
-    n = len(x)
-    steepest = 0.0
+    n, n_passes = len(G), 0
     for i in range(n):
-        steepest = max(steepest, above[i] + below[i])
-    if steepest == 0:
-        return _solve_on_support(G, residual, above, below, x)
+        if above[i] + below[i] > 0:
+            n_passes = min(6 + n // 4, _MAX_PASSES)
+            break
     for _ in range(_MAX_ROUNDS):
-        for _ in range(min(6 + n // 4, _MAX_PASSES)):
-            gain = 0.0
+        for _ in range(n_passes):
+            # Each step waits for the last, so the one residual that it needs is worked out ahead of the rest.
+            gain, ahead = 0.0, residual[0]
             for i in range(n):
-                row = G[i]
-                pull = residual[i] + row[i] * x[i]
-                new = (max(pull - above[i], 0.0) + min(pull + below[i], 0.0)) / row[i]
-                step = new - x[i]
-                if step != 0:
-                    x[i] = new
-                    gain += step * step * row[i]
-                    for k in range(n):
-                        residual[k] -= step * row[k]
+                row, following = G[i], min(i + 1, n - 1)
+                pull, inverse = ahead + row[i] * x[i], 1 / row[i]
+                slope = min(max(pull, -below[i]), above[i])
+                x[i], unbalanced = (pull - slope) * inverse, ahead - slope
+                ahead, step = residual[following] - unbalanced * (inverse * row[following]), unbalanced * inverse
+                gain += step * unbalanced
+                for k in range(n if step != 0 else 0):
+                    residual[k] -= step * row[k]
             if gain <= accuracy:
                 return True
-        if not _solve_on_support(G, residual, above, below, x):
+        if not _solve_on_support(G, residual, above, below, x, scratch, support):
             return False
+        if n_passes == 0:
+            break
     return True
 
 
-@kernel
-def _solve_on_support(G: Array, residual: Array, above: Array, below: Array, x: Array) -> bool:
+@subroutine
+def _solve_on_support(
+    G: Array, residual: Array, above: Array, below: Array, x: Array, scratch: Array, support: Array
+) -> bool:
     """Head for the minimum with today's signs, dropping each coordinate that reaches zero on the way."""
-    support, m = np.empty(len(x), np.int64), 0
-    for i in range(len(x)):
+    n, m = len(G), 0
+    L, step, pulls, before = scratch, scratch[n], scratch[n + 1], scratch[n + 2]
+    for i in range(n):
+        before[i] = x[i]
         if x[i] != 0 or above[i] + below[i] == 0:
-            support[m] = i
+            support[m], pulls[m] = i, residual[i] - (above[i] if x[i] > 0 else -below[i])
             m += 1
-    L, step = np.empty((m, m)), np.empty(m)
-    for a in range(m):
-        row = L[a]
-        for b in range(a + 1):
-            total, other = G[support[a], support[b]], L[b]
-            for c in range(b):
-                total -= row[c] * other[c]
-            if a == b and not total > 0:
-                return False
-            row[b] = np.sqrt(total) if a == b else total / other[b]
-    before, pulls = x.copy(), np.empty(m)
-    for a in range(m):
-        i = support[a]
-        pulls[a] = residual[i] - (above[i] if x[i] > 0 else -below[i])
+            for b in range(m):
+                L[m - 1, b] = G[i, support[b]]
+    if not cholesky(L, m):
+        return False
     while True:
         for a in range(m):
             total, row = pulls[a], L[a]
             for c in range(a):
                 total -= row[c] * step[c]
-            step[a] = total / row[a]
+            step[a] = total * row[a]
         length, blocked = 1.0, -1
         for a in range(m - 1, -1, -1):
             i, row = support[a], L[a]
-            move = step[a] = step[a] / row[a]
+            move = step[a] = step[a] * row[a]
             for c in range(a):
                 step[c] -= row[c] * move
             if above[i] + below[i] > 0 and before[i] * (x[i] + length * move) < 0:
                 length, blocked = -x[i] / move, a
+        kept = 0
         for a in range(m):
-            x[support[a]] += length * step[a]
-            pulls[a] *= 1 - length
+            i = support[a]
+            x[i] = 0.0 if a == blocked else x[i] + length * step[a]
+            support[kept], pulls[kept] = i, pulls[a] * (1 - length)
+            kept += a != blocked
         if blocked < 0:
             break
-        x[support[blocked]] = 0.0
-        m -= 1
-        for a in range(blocked, m):
-            support[a], pulls[a] = support[a + 1], pulls[a + 1]
-        _drop_from_cholesky(L, blocked, m)
-    for i in range(len(x)):
+        m = kept
+        _drop_from_cholesky(L, blocked, m, scratch[n + 3], scratch[n + 4])
+    for i in range(n):
         move, row = x[i] - before[i], G[i]
-        for k in range(len(x) if move != 0 else 0):
+        for k in range(n if move != 0 else 0):
             residual[k] -= move * row[k]
     return True
 
 
-@kernel
-def _drop_from_cholesky(L: Array, dropped: int, m: int) -> None:
+@subroutine
+def cholesky(L: Array, n: int) -> bool:
+    """Factorise the lower triangle's first n rows in place, leaving reciprocals on the diagonal."""
+    for a in range(n):
+        row = L[a]
+        for b in range(a + 1):
+            total, other = row[b], L[b]
+            for c in range(b):
+                total -= row[c] * other[c]
+            if a == b and not total > 0:
+                return False
+            row[b] = 1 / np.sqrt(total) if a == b else total * other[b]
+    return True
+
+
+@subroutine
+def _drop_from_cholesky(L: Array, dropped: int, m: int, cosines: Array, sines: Array) -> None:
     """Remove one variable, leaving m: move the later rows up, and rotate them back to a triangle."""
-    cosines, sines = np.empty(m), np.empty(m)
     for a in range(dropped, m):
         old, row = L[a + 1], L[a]
         for c in range(dropped):
             row[c] = old[c]
-        spare = old[dropped]
+        spare, pivot = old[dropped], 1 / old[a + 1]
         for c in range(dropped, a):
             row[c] = cosines[c] * spare + sines[c] * old[c + 1]
             spare = cosines[c] * old[c + 1] - sines[c] * spare
-        row[a] = np.sqrt(spare * spare + old[a + 1] * old[a + 1])
-        cosines[a], sines[a] = spare / row[a], old[a + 1] / row[a]
+        row[a] = 1 / np.sqrt(spare * spare + pivot * pivot)
+        cosines[a], sines[a] = spare * row[a], pivot * row[a]

@@ -1,8 +1,7 @@
 """Keep BLAS threads from slowing small matrices down."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -42,11 +41,6 @@ class _SharedLimit:
 one_thread = _SharedLimit()
 
 
-@contextmanager
-def threads_for(side: int) -> Iterator[None]:
+def threads_for(side: int) -> AbstractContextManager[None]:
     """Run BLAS on one thread unless the matrices, of this side, are large enough to gain from more."""
-    if side >= _SMALLEST_THREADED_SIDE:
-        yield
-    else:
-        with one_thread:
-            yield
+    return one_thread if side < _SMALLEST_THREADED_SIDE else nullcontext()

@@ -6,12 +6,15 @@ to both sides of the error, so successive over-relaxation turns thousands of swe
 
 import numpy as np
 
+from sparseggm.core.box import Box
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.blocks import one_block
 from sparseggm.linalg.sparse import sparse_log_det
-from sparseggm.solvers.columns import sweep
+from sparseggm.solvers.columns import CHANGE, Room, descend, first_progress
+from sparseggm.solvers.regressions import Regressions
 
 MAX_SWEEPS = 5000
-_FIXED_GRAPH = np.empty((0, 0))
+_FIXED_GRAPH = np.empty(0)
 
 
 def complete(W: Array, adjacency: Array, tol: float) -> tuple[Array, tuple[Array, Array, Array]] | None:
@@ -20,9 +23,9 @@ def complete(W: Array, adjacency: Array, tol: float) -> tuple[Array, tuple[Array
     # Off the graph W may hold anything, so the last resort starts from its diagonal.
     for careful, start in [(False, W), (True, W), (True, None)]:
         covariance = np.diag(W.diagonal()) if start is None else start.copy()
-        if (regressions := _iterate(W, covariance, rows, neighbours, tol, careful)) is None:
+        if (fitted := _iterate(W, covariance, rows, neighbours, tol, careful)) is None:
             continue
-        coefficients, variances = regressions
+        coefficients, variances = fitted
         upper, own = rows < neighbours, np.arange(len(W))
         ends = np.concatenate([rows[upper], own]), np.concatenate([neighbours[upper], own])
         values = np.concatenate([-(coefficients / variances[rows])[upper], 1 / variances])
@@ -35,21 +38,21 @@ def complete(W: Array, adjacency: Array, tol: float) -> tuple[Array, tuple[Array
 def _iterate(
     W: Array, covariance: Array, rows: Array, neighbours: Array, tol: float, careful: bool
 ) -> tuple[Array, Array] | None:
-    starts = np.searchsorted(rows, np.arange(len(W) + 1))
-    coefficients, variances = np.zeros(len(rows)), W.diagonal().copy()
+    box = Box(one_block(len(W)), W.ravel(), _FIXED_GRAPH, 1.0)
+    regressions = Regressions.on_graph(W.diagonal().copy(), rows, neighbours)
+    room = Room.for_neighbours(len(W), int(regressions.counts.max()))
     relaxation, changes, least = 1.0, [], (np.inf, 0)
     for n_sweeps in range(MAX_SWEEPS):
-        _, coefficients, change = sweep(
-            W, _FIXED_GRAPH, 1.0, covariance, starts, neighbours, coefficients, variances, 0.0, relaxation, careful
-        )
-        if np.isnan(change):
+        progress = first_progress(box.blocks, 0.0, relaxation)
+        if descend(box, covariance.ravel(), regressions, progress, 0.0, 1, careful, room) < 0:
             return None
+        change = progress[0, CHANGE]
         changes.append(change)
         rate = change / changes[-2] if len(changes) > 1 else 1.0
         least = min(least, (change, n_sweeps))
         at_rounding = change < 1e-12 and n_sweeps > least[1] + 30
         if change * min(rate, 1.0) <= tol**2 or at_rounding:
-            return coefficients, variances
+            return regressions.coefficients, regressions.variances
         if len(changes) == 4 and not careful:
             relaxation, changes = (_better_relaxation(relaxation, (changes[3] / changes[1]) ** (1 / 8)), changes[-1:])
     return None

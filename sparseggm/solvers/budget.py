@@ -81,4 +81,4 @@ def _spend(problem: Problem, penalised: Solution, budget: float, tol: float) -> 
             best = replace(best, cells=cells[kept], values=values[kept], classes=classes, norm=norm)
             best = replace(best, objective=objective, loss=loss, log_det=log_det)
     gap = abs(best.objective - bound)
-    return replace(best, gap=gap, converged=bool(gap <= tol), dual=None)
+    return replace(best, gap=gap, converged=bool(gap <= tol), warm_start=None)

@@ -1,99 +1,158 @@
 """The compiled loops of dual block coordinate descent.
 
 Given the rest of W, its best column j is W x, where x is the lasso regression of variable j on the
-others with W as Gram matrix. The regressions of all the columns are kept as sparse rows:
-`(starts, neighbours, coefficients)`, as in a CSR matrix.
+others with W as Gram matrix.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from sparseggm.core.box import Box, outside_limits
 from sparseggm.linalg.band import Array
-from sparseggm.linalg.lasso import solve_lasso
-from sparseggm.linalg.sparse import combine_rows, grown
-from sparseggm.runtime.jit import kernel
+from sparseggm.linalg.blocks import Blocks
+from sparseggm.linalg.lasso import SPARE_ROWS, solve_lasso
+from sparseggm.linalg.sparse import combine_rows
+from sparseggm.runtime.jit import inlined, kernel, subroutine
+from sparseggm.solvers.regressions import Regressions
 
-# Writing a column of W touches a cache line in every row, so columns are written this many at a time.
-_BATCH = 32
-_CHUNK = 64
+# The columns of `progress`, which has a row for each block. A change is the squared move of W in one sweep,
+# on the scale of the duality gap; the change to expect of the next sweep is close to today's gap.
+CHANGE, EXPECTED, RELAXATION, N_SWEEPS = range(4)
+# What a sweep may return in place of its change.
+INDEFINITE, CRAMPED = -1.0, -2.0
+
+# Overshooting by this factor saves a third of the sweeps where they converge slowly, and costs some where not.
+_SLOW_RELAXATION = 1.3
+_LONGEST_BATCH = 32
 _FEWEST_ADMITTED = 20
 # Each regression is solved this much more finely than the change expected of its column.
 _INNER_ACCURACY = 1e-3
 _COLLAPSED = 1e-14
 
 
+class Room(NamedTuple):
+    """Work arrays: some as long as a column, and `table` for one regression's Gram matrix and its factor."""
+
+    integers: Array
+    numbers: Array
+    table: Array
+
+    @classmethod
+    def for_neighbours(cls, p: int, most: int) -> "Room":
+        most = min(most, p)
+        return cls(np.empty((2, p + 1), np.int64), np.empty((6, p)), np.empty((2 * most + SPARE_ROWS) * most))
+
+
+def first_progress(blocks: Blocks, change: float = 0.01, relaxation: float = 1.0) -> Array:
+    """The progress before any sweep, where each variable is expected to move by `change`."""
+    progress = np.zeros((len(blocks.bounds) - 1, 4))
+    progress[:, CHANGE] = progress[:, EXPECTED] = change * (blocks.bounds[1:] - blocks.bounds[:-1])
+    progress[:, RELAXATION] = relaxation
+    return progress
+
+
 @kernel
-def sweep(
-    S: Array,
-    limits: Array,
-    two_sided: float,
-    W: Array,
-    starts: Array,
-    neighbours: Array,
-    coefficients: Array,
-    variances: Array,
+def descend(
+    box: Box, W: Array, regressions: Regressions, progress: Array, target: float, most: int, careful: bool, room: Room
+) -> float:
+    """Sweep each block until the change expected for a variable is under `target`, or it has had `most` sweeps.
+
+    Returns the sum of the expected changes, or INDEFINITE, or CRAMPED if `room` or `regressions` must grow.
+    """
+    blocks, total = box.blocks, 0.0
+    for b in range(len(progress)):
+        first, state = blocks.bounds[b], progress[b]
+        side, start = blocks.bounds[b + 1] - first, blocks.rows[blocks.order[first]]
+        while state[N_SWEEPS] < most:
+            change = _sweep(box, W, regressions, first, side, start, state[EXPECTED], state[RELAXATION], careful, room)
+            if change < 0:
+                return change
+            rate = min(max(change / state[CHANGE], 0.01), 1.0) if state[CHANGE] else 1.0
+            state[CHANGE], state[EXPECTED] = change, change * rate
+            state[N_SWEEPS] += 1
+            state[RELAXATION] = _SLOW_RELAXATION if state[N_SWEEPS] > 1 and rate > 0.1 and not careful else 1.0
+            if state[EXPECTED] <= target * side:
+                break
+        total += state[EXPECTED]
+    return total
+
+
+@inlined
+def _sweep(
+    box: Box,
+    packed: Array,
+    regressions: Regressions,
+    first: int,
+    p: int,
+    start: int,
     expected_change: float,
     relaxation: float,
     careful: bool,
-) -> tuple[Array, Array, float]:
-    """Update each column of W once, and in place `starts` and the regressions' residual `variances`.
+    room: Room,
+) -> float:
+    """Update each column of one block of W once, overshooting by the factor `relaxation`, and return the change.
 
-    Each column overshoots by the factor `relaxation`. Unless `careful`, slight violators wait for the next
-    sweep, which spares most columns a second pass but can cost W its positive definiteness.
-
-    With no rows in `limits` the neighbours are fixed, and their regressions exact and unpenalised.
-
-    Returns the new neighbours and coefficients, and the squared change in W on the scale of the duality
-    gap. The change is NaN if W has stopped being positive definite.
+    Unless `careful`, slight violators wait for the next sweep, which spares most columns a second pass but can
+    cost W its positive definiteness. With no `box.limits` the neighbours are fixed, and unpenalised.
     """
-    p = len(S)
-    members, x, w = np.empty(p + 1, np.int64), np.empty(p), np.empty(p)
-    residual, above, below, precisions = np.empty(p), np.empty(p), np.empty(p), np.empty(p)
-    space, no_penalty, is_fixed = np.empty(1024), np.zeros(p), len(limits) == 0
+    starts, counts, rooms, neighbours, coefficients, variances = regressions
+    variables, places, two_sided = box.blocks.order[first:], box.blocks.places, box.two_sided
+    members, numbers = room.integers[0], room.numbers
+    x, w, residual, above, below, precisions = (
+        numbers[0],
+        numbers[1][:p],
+        numbers[2],
+        numbers[3],
+        numbers[4],
+        numbers[5],
+    )
+    W = packed[start : start + p * p].reshape((p, p))
+    is_fixed, is_shared = len(box.limits) == 0, len(box.limits) < len(box.centre)
     for i in range(p):
-        precisions[i] = 1 / variances[i]
-    new_neighbours, new_coefficients = np.empty(len(neighbours) + p, np.int64), np.empty(len(neighbours) + p)
-    used, change = 0, 0.0
+        precisions[i] = 1 / variances[variables[i]]
     postponed, steepest_fall = (0.0, 0.5) if careful else (0.03, 0.05)
-    expected_change *= 1e-3 if careful else 1.0
+    expected_change *= (1e-3 if careful else 1.0) / p
+    # Writing a column of W touches a cache line in every row, so the columns from `pending` on wait in their rows.
+    change, pending, n_caught_up = 0.0, 0, 0
 
     for j in range(p):
-        s, limit, pending = S[j], no_penalty if is_fixed else limits[j % len(limits)], j - j % _BATCH
-        n = starts[j + 1] - starts[j]
-        for a in range(n):
-            members[a], x[a] = neighbours[starts[j] + a], coefficients[starts[j] + a]
-        accuracy = _INNER_ACCURACY * expected_change / p * variances[j]
+        v, s, limit = variables[j], box.centre[start + j * p :][:p], box.limits[0 if is_shared else start + j * p :]
+        n = kept = 0
+        for k in range(starts[v], starts[v] + counts[v]):
+            members[n], x[n] = places[neighbours[k]] - first, coefficients[k]
+            n += 0 <= members[n] < p
+        accuracy, broken = _INNER_ACCURACY * expected_change * variances[v], 0.0
 
         for _ in range(p):
-            if n * n > len(space):
-                space = np.empty(2 * n * n)
-            G = space[: n * n].reshape((n, n))
+            if (2 * n + SPARE_ROWS) * n > len(room.table) or _lacks_room(regressions, v, n):
+                _write_columns(W, pending, j)
+                return CRAMPED
+            table = room.table[: (2 * n + SPARE_ROWS) * n].reshape((2 * n + SPARE_ROWS, n))
             for a in range(n):
-                _catch_up(W, members[a], pending, j)
-                row, gram, fitted = W[members[a]], G[a], 0.0
+                i = members[a]
+                _catch_up(W, i, pending, j)
+                row, gram, fitted = W[i], table[a], 0.0
                 for b in range(n):
-                    gram[b] = row[np.uint64(members[b])]
-                for b in range(n):
-                    fitted += gram[b] * x[b]
-                residual[a], above[a] = s[members[a]] - fitted, limit[members[a]]
+                    gram[b] = entry = row[np.uint64(members[b])]
+                    fitted += entry * x[b]
+                residual[a], above[a] = s[i] - fitted, 0.0 if is_fixed else limit[i]
                 below[a] = above[a] if two_sided else np.inf
-            if not solve_lasso(G, residual[:n], above[:n], below[:n], x[:n], accuracy):
-                return neighbours, coefficients, np.nan
+            n_caught_up += n * (j - pending)
+            if n and not solve_lasso(table[:n], residual, above, below, x, accuracy, table[n:], room.integers[1]):
+                return INDEFINITE
             kept = 0
             for a in range(n):
-                if x[a] != 0 or is_fixed:
-                    members[kept], x[kept] = members[a], x[a]
-                    kept += 1
-            combine_rows(W, members[:kept], x[:kept], w)
+                members[kept], x[kept] = members[a], x[a]
+                kept += x[a] != 0 or is_fixed
+            combine_rows(W, members, x, kept, w)
             w[j] = s[j]
-            broken = 0.0
             if is_fixed:
                 break
             n, broken = _admit(s, w, limit, two_sided, precisions, accuracy / p, members, kept, residual)
             for a in range(kept, n):
                 x[a] = 0.0
-            if broken <= min(expected_change / p, postponed) * variances[j]:
+            if broken <= min(expected_change, postponed) * variances[v] and not _lacks_room(regressions, v, n):
                 break
         # Slight violators wait for the next sweep, at their limits.
         for a in range(kept, n):
@@ -101,15 +160,19 @@ def sweep(
             w[i] = s[i] + limit[i] if w[i] > s[i] else s[i] - limit[i]
 
         variance = s[j]
+        if n > rooms[v]:
+            starts[v], rooms[v] = starts[-1], 2 * n
+            starts[-1] += 2 * n
+        counts[v] = n
         for a in range(n):
             variance -= x[a] * w[members[a]]
+            neighbours[starts[v] + a], coefficients[starts[v] + a] = variables[members[a]], x[a]
         # From an infeasible W the column may not fit. Its diagonal then stays too large for a while.
-        loading = max(steepest_fall * variances[j] - variance, 0.0)
+        loading = max(steepest_fall * variances[v] - variance, 0.0)
         w[j], variance = w[j] + loading, variance + loading
         if not variance > _COLLAPSED * s[j]:
-            return neighbours, coefficients, np.nan
-        change += loading / variance
-        variances[j], precisions[j] = variance, 1 / variance
+            return INDEFINITE
+        variances[v], precisions[j] = variance, 1 / variance
         _catch_up(W, j, pending, j)
         row, moved = W[j], 0.0
         for i in range(p):
@@ -117,25 +180,25 @@ def sweep(
             moved += step * step * precisions[i]
             row[i] += relaxation * step
         row[j] = w[j]
-        change += (moved + broken) / variance
-        if j + 1 - pending == _BATCH or j + 1 == p:
-            for i in range(p):
-                _catch_up(W, i, pending, j + 1)
-
-        if used + n > len(new_neighbours):
-            new_neighbours, new_coefficients = (
-                grown(new_neighbours, 2 * (used + n)),
-                grown(new_coefficients, 2 * (used + n)),
-            )
-        starts[j] = used
-        for a in range(n):
-            new_neighbours[used + a], new_coefficients[used + a] = members[a], x[a]
-        used += n
-    starts[p] = used
-    return new_neighbours[:used], new_coefficients[:used], change
+        change += (moved + broken + loading) / variance
+        if n_caught_up > 4 * p or j + 1 - pending == _LONGEST_BATCH or j + 1 == p:
+            _write_columns(W, pending, j + 1)
+            pending, n_caught_up = j + 1, 0
+    return change if change < np.inf else INDEFINITE
 
 
-@kernel
+@subroutine
+def _lacks_room(regressions: Regressions, variable: int, n: int) -> bool:
+    return n > regressions.rooms[variable] and regressions.starts[-1] + 2 * n > len(regressions.neighbours)
+
+
+@subroutine
+def _write_columns(W: Array, first: int, stop: int) -> None:
+    for i in range(len(W)):
+        _catch_up(W, i, first, stop)
+
+
+@subroutine
 def _catch_up(W: Array, i: int, first: int, stop: int) -> None:
     """Copy into row i what the rows `first` to `stop`, where they are newer, say about variable i."""
     row = W[i]
@@ -143,7 +206,7 @@ def _catch_up(W: Array, i: int, first: int, stop: int) -> None:
         row[j] = W[j, np.uint64(i)]
 
 
-@kernel
+@subroutine
 def _admit(
     s: Array,
     w: Array,
@@ -161,7 +224,7 @@ def _admit(
     """
     for a in range(n):  # The members are no violators, however inexact their regression.
         scores[a], w[members[a]] = w[members[a]], s[members[a]]
-    stop = _outside_limits(s, w, limit, two_sided, members, n)
+    stop = outside_limits(s, w, limit, two_sided, members, n)
     for a in range(n):
         w[members[a]] = scores[a]
     n_violators, top, total = 0, 0.0, 0.0
@@ -191,61 +254,3 @@ def _admit(
             members[stop] = members[n + a]
             stop += 1
     return stop, total
-
-
-@kernel
-def _outside_limits(s: Array, w: Array, limit: Array, two_sided: float, found: Array, n: Any) -> int:
-    """Append to the first n of `found` each i with |s_i - w_i| > limit_i, and return the new length."""
-    for first in range(0, len(s), _CHUNK):
-        # Counting is vectorised and listing is not, so only chunks that hold something are listed.
-        start, stop, count = np.uint64(first), np.uint64(min(first + _CHUNK, len(s))), 0
-        for i in range(start, stop):
-            count += max(s[i] - w[i], two_sided * (w[i] - s[i])) > limit[i]
-        for i in range(start, stop if count else start):
-            found[np.uint64(n)] = i
-            n += max(s[i] - w[i], two_sided * (w[i] - s[i])) > limit[i]
-    return n
-
-
-@kernel
-def find_components(S: Array, limits: Array, two_sided: float) -> tuple[Array, float, int]:
-    """For the graph |S_ij| > limit: a number for each component, the greatest |S_ij| / limit, and the links."""
-    p = len(S)
-    components, queue, near, zeros = (
-        np.empty(p, np.int64),
-        np.empty(p, np.int64),
-        np.empty(p + 1, np.int64),
-        np.zeros(p),
-    )
-    for j in range(p):
-        components[j] = -1
-    head = tail = n_components = n_links = 0
-    greatest = 1.0
-    for seed in range(p):
-        if components[seed] >= 0:
-            continue
-        components[seed], queue[tail] = n_components, seed
-        tail += 1
-        while head < tail:
-            j = queue[head]
-            s, limit, head = S[j], limits[j % len(limits)], head + 1
-            for a in range(_outside_limits(s, zeros, limit, two_sided, near, np.int64(0))):
-                i = near[a]
-                n_links += i != j
-                if i != j and abs(s[i]) > greatest * limit[i] > 0:
-                    greatest = abs(s[i]) / limit[i]
-                if components[i] < 0:
-                    components[i], queue[tail] = n_components, i
-                    tail += 1
-        n_components += 1
-    return components, greatest, n_links
-
-
-@kernel
-def blend(S: Array, W: Array, components: Array, of_S: float, of_W: float) -> None:
-    """W = of_S · S + of_W · W within components, with the diagonal of S and zeros between components."""
-    for j in range(len(S)):
-        s, w, own = S[j], W[j], components[j]
-        for i in range(len(s)):
-            w[i] = (of_S * s[i] + of_W * w[i]) * (components[i] == own)
-        w[j] = s[j]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparseggm.core.box import box_around
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.factor import Factor
@@ -20,5 +21,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
         precision = Factor(problem.band, problem.covariance).covariance
     except np.linalg.LinAlgError:
         return None
-    cells = np.flatnonzero(np.triu(precision))
-    return problem.certify_untied(cells, precision.ravel()[cells], problem.covariance.copy())
+    box = box_around(*problem.dense_dual(), links=None)
+    matrix = problem.band.to_dense(precision)
+    rows, columns = problem.band.positions(np.flatnonzero(np.triu(precision)))
+    return problem.certify_untied(box, rows, columns, matrix[rows, columns], box.centre.copy())

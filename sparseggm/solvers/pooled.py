@@ -20,9 +20,8 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     n_times = problem.band.n_times
     pattern = Pattern(Band(problem.band.n_variables), problem.pattern.cell_weights.mean(axis=0, keepdims=True))
     static = replace(problem, covariance=problem.covariance.mean(axis=0, keepdims=True), pattern=pattern)
-    # The leaders are the cells of the first time, so solutions carry over as they are.
-    start = replace(start, pattern=pattern) if start is not None and start.solver == "pooled" else None
     if (solution := coordinate.solve(static, start, tol / n_times)) is None:
         return None
+    # The leaders are the cells of the first time, so the solution carries over as it is.
     totals = {name: n_times * getattr(solution, name) for name in ("objective", "gap", "loss", "log_det", "norm")}
     return replace(solution, pattern=problem.pattern, **totals)

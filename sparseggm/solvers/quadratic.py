@@ -12,7 +12,7 @@ from sparseggm.core.information import hessian, hessian_cost, product_cost
 from sparseggm.core.problem import Problem
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.factor import Factor
-from sparseggm.linalg.lasso import solve_lasso
+from sparseggm.linalg.lasso import SPARE_ROWS, solve_lasso
 
 _MAX_ROUNDS = 5
 _MAX_PRUNINGS = 8
@@ -100,7 +100,8 @@ class QuadraticModel:
         H.flat[:: len(H) + 1] *= 1 + 1e-14  # keeps H positive definite after rounding
         above, below = self.problem.slopes
         values = self.start[chosen]
-        solve_lasso(H, self.descent[chosen], above[chosen], below[chosen], values, 1e-6 * accuracy**2)
+        room = np.empty((len(H) + SPARE_ROWS, len(H))), np.empty(len(H), np.int64)
+        solve_lasso(H, self.descent[chosen], above[chosen], below[chosen], values, 1e-6 * accuracy**2, *room)
         self.point[chosen] = values
         return self.point
 

@@ -1,6 +1,8 @@
 """Choose a solver, and pass the problem down the table until one is certified."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -8,17 +10,20 @@ import numpy as np
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
-from sparseggm.solvers import alternation, conic, coordinate, inverse, newton, pooled, splitting
+from sparseggm.solvers import alternation, conic, coordinate, dense, inverse, newton, pooled, splitting
 
 SOLVERS = {
     "inverse": inverse,
     "coordinate": coordinate,
+    "dense": dense,
     "pooled": pooled,
     "newton": newton,
     "alternation": alternation,
     "splitting": splitting,
     "conic": conic,
 }
+# BLAS starts no threads for a model this small, and limiting them would take a third of its time.
+_NEVER_THREADED = 32
 
 
 class SolverError(ValueError):
@@ -26,9 +31,9 @@ class SolverError(ValueError):
 
 
 def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None) -> Solution:
-    """The best solution that the chosen solvers reach. It keeps its dual, so that it can be a `start`."""
+    """The best solution that the chosen solvers reach. It keeps its warm start."""
     best = None
-    with threads_for(problem.band.width):
+    with threads_for(problem.band.width) if problem.band.size > _NEVER_THREADED else nullcontext():
         for name in _candidates(problem, solver):
             if name in SOLVERS:
                 solution = SOLVERS[name].solve(problem, start, tol)
@@ -37,7 +42,7 @@ def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, sta
             if solution is None:
                 continue
             if best is None or solution.gap <= best.gap:
-                best = replace(solution, solver=name, converged=bool(solution.gap <= tol))
+                best = solution.updated(solver=name, converged=bool(solution.gap <= tol))
             if best.converged:
                 break
             start = solution if np.isfinite(solution.objective) else start
@@ -47,23 +52,28 @@ def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, sta
     return best
 
 
-def _candidates(problem: Problem, solver: str) -> list[str]:
+def _candidates(problem: Problem, solver: str) -> Iterator[str]:
     if solver == "auto":
-        # CVXPY is far too slow to be a silent last resort.
-        return [name for name, each in SOLVERS.items() if each is not conic and each.accepts(problem)] or ["conic"]
-    if solver not in SOLVERS:
+        is_native = False
+        for name, each in SOLVERS.items():
+            # CVXPY is far too slow to be a silent last resort.
+            if not is_native if each is conic else each.accepts(problem):
+                is_native = True
+                yield name
+    elif solver not in SOLVERS:
         if str(solver).upper() not in conic.backends():
             names = ", ".join(["auto", *SOLVERS, *conic.backends()])
             raise ValueError(f"Unknown solver {solver!r}. Choose from {names}.")
-        return [solver.upper()]
-    if not SOLVERS[solver].accepts(problem):
+        yield solver.upper()
+    elif SOLVERS[solver].accepts(problem):
+        yield solver
+    else:
         raise ValueError(f"The solver {solver!r} does not take this kind of problem. Try solver='auto'.")
-    return [solver]
 
 
 def conic_backend(problem: Problem, solver: str) -> str | None:
     """The CVXPY solver that `solver` comes to for this problem; None if it is a native one."""
-    name = _candidates(problem, solver)[0]
+    name = next(_candidates(problem, solver))
     return "SCS" if name == "conic" else None if name in SOLVERS else name
 
 

@@ -1,17 +1,19 @@
 """Markov chains over time, with parameters that may be shared between times and between variables."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
 
-from sparseggm.core.pattern import untied_leaders
+from sparseggm.core.pattern import Pattern, untied_leaders
 from sparseggm.linalg.band import Array, Band
 from sparseggm.structures.base import Structure
 from sparseggm.structures.draft import Draft
 
 EFFECTS = ("zero", "constant", "stationary", "by_time", "free")
+_LARGEST_REMEMBERED = 200
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,10 @@ class Dynamic(Structure):
     def band(self) -> Band:
         return Band(self.n_variables, self.n_times, len(self.lags) - 1)
 
+    def compile(self, size: int, names: Sequence[Hashable] | None = None) -> Pattern:
+        # A small pattern takes longer to compile than to fit, and a study fits it thousands of times.
+        return _compiled(self, size) if size <= _LARGEST_REMEMBERED else super().compile(size, names)
+
     def declare(self, draft: Draft) -> None:
         band, weights = draft.band, draft.weights
         own = np.eye(self.n_variables, dtype=bool)
@@ -93,6 +99,11 @@ class Dynamic(Structure):
                 tied |= _share(band.blocks(leaders, h), part, effect)
         if tied:
             draft.tie_all(leaders)
+
+
+@lru_cache(maxsize=32)
+def _compiled(structure: Dynamic, size: int) -> Pattern:
+    return Structure.compile(structure, size)
 
 
 def _share(leaders: Array, part: Array, effect: str) -> bool:

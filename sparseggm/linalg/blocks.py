@@ -1,0 +1,80 @@
+"""The storage of a matrix that is block-diagonal once its variables are reordered.
+
+The *packed* matrix is one flat array, with each square block after the one before. With a single block
+that is the matrix itself, and nothing is copied.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseggm.linalg.band import Array
+from sparseggm.runtime.jit import kernel
+
+
+class Blocks(NamedTuple):
+    """Block b holds the variables `order[bounds[b] : bounds[b + 1]]`.
+
+    For each variable, `places` is its position in `order`, `firsts` that of its block's first variable,
+    `sides` the side of its block, and `rows` where its row starts in the packed matrix.
+    """
+
+    order: Array
+    bounds: Array
+    places: Array
+    firsts: Array
+    sides: Array
+    rows: Array
+    size: int
+
+    def cells(self, rows: Array | slice, columns: Array | slice) -> Array:
+        """Where these entries, each within a block, stand in the packed matrix."""
+        return self.rows[rows] + (self.places - self.firsts)[columns]
+
+    def squares(self, packed: Array) -> list[Array]:
+        """A view of each block."""
+        leaders = self.order[self.bounds[:-1]]
+        spans = zip(self.rows[leaders].tolist(), self.sides[leaders].tolist(), strict=True)
+        return [packed[start : start + side * side].reshape(side, side) for start, side in spans]
+
+    def pack(self, matrix: Array) -> Array:
+        return self.repack(matrix.ravel(), one_block(len(matrix)))
+
+    def unpack(self, packed: Array) -> Array:
+        p = len(self.order)
+        return one_block(p).repack(packed, self).reshape(p, p)
+
+    def repack(self, packed: Array, old: "Blocks") -> Array:
+        """A matrix that was packed in other blocks, packed in these; the same array if they are alike."""
+        if old is self or (old.size == self.size and np.array_equal(old.rows, self.rows)):
+            return packed
+        result = np.empty(self.size)
+        _gather(packed, old, old.places[self.order], self, result)
+        return result
+
+
+def blocks_of(labels: Array) -> Blocks:
+    """The blocks of variables with equal labels, which count up from 0."""
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    bounds, places, rows = np.zeros(len(sizes) + 1, np.int64), np.empty_like(order), np.empty_like(order)
+    sizes.cumsum(out=bounds[1:])
+    sides = sizes[labels]
+    ends = sides[order].cumsum()
+    places[order], rows[order] = np.arange(len(order)), ends
+    return Blocks(order, bounds, places, bounds[labels], sides, rows - sides, int(ends[-1]))
+
+
+@lru_cache(maxsize=8)
+def one_block(side: int) -> Blocks:
+    return blocks_of(np.zeros(side, np.int64))
+
+
+@kernel
+def _gather(packed: Array, old: Blocks, old_places: Array, new: Blocks, result: Array) -> None:
+    for j in range(len(new.order)):
+        source, target, places = packed[old.rows[j] :], result[new.rows[j] :], old_places[new.firsts[j] :]
+        first, side = old.firsts[j], np.uint64(old.sides[j])
+        for a in range(new.sides[j]):
+            place = np.uint64(places[a] - first)
+            target[a] = source[place] if place < side else 0.0
