@@ -102,15 +102,17 @@ def _solve_on_support(
 @subroutine
 def cholesky(L: Array, n: int) -> bool:
     """Factorise the lower triangle's first n rows in place, leaving reciprocals on the diagonal."""
-    for a in range(n):
-        row = L[a]
-        for b in range(a + 1):
-            total, other = row[b], L[b]
+    for b in range(n):  # A column's entries do not wait for each other, as a row's would.
+        other, scale = L[b], 0.0
+        for a in range(b, n):
+            row, total = L[a], L[a, b]
             for c in range(b):
                 total -= row[c] * other[c]
-            if a == b and not total > 0:
-                return False
-            row[b] = 1 / np.sqrt(total) if a == b else total * other[b]
+            if a == b:
+                if not total > 0:
+                    return False
+                scale, total = 1 / np.sqrt(total), 1.0
+            row[b] = total * scale
     return True
 
 

@@ -22,11 +22,11 @@ CHANGE, EXPECTED, RELAXATION, N_SWEEPS = range(4)
 # What a sweep may return in place of its change.
 INDEFINITE, CRAMPED = -1.0, -2.0
 
-# Overshooting by this factor saves a third of the sweeps where they converge slowly, and costs some where not.
-_SLOW_RELAXATION = 1.3
+# Overshooting saves a third of the sweeps where they converge slowly, so it follows their rate, up to this share.
+_MOST_OVERSHOOT = 0.35
 _LONGEST_BATCH = 32
 _FEWEST_ADMITTED = 20
-# Each regression is solved this much more finely than the change expected of its column.
+# Each regression is solved this much more finely than the change expected of its column; a small one, finer still.
 _INNER_ACCURACY = 1e-3
 _COLLAPSED = 1e-14
 
@@ -44,7 +44,7 @@ class Room(NamedTuple):
         return cls(np.empty((2, p + 1), np.int64), np.empty((6, p)), np.empty((2 * most + SPARE_ROWS) * most))
 
 
-def first_progress(blocks: Blocks, change: float = 0.01, relaxation: float = 1.0) -> Array:
+def first_progress(blocks: Blocks, change: float, relaxation: float = 1.0) -> Array:
     """The progress before any sweep, where each variable is expected to move by `change`."""
     progress = np.zeros((len(blocks.bounds) - 1, 4))
     progress[:, CHANGE] = progress[:, EXPECTED] = change * (blocks.bounds[1:] - blocks.bounds[:-1])
@@ -71,7 +71,7 @@ def descend(
             rate = min(max(change / state[CHANGE], 0.01), 1.0) if state[CHANGE] else 1.0
             state[CHANGE], state[EXPECTED] = change, change * rate
             state[N_SWEEPS] += 1
-            state[RELAXATION] = _SLOW_RELAXATION if state[N_SWEEPS] > 1 and rate > 0.1 and not careful else 1.0
+            state[RELAXATION] = 1 + min(np.sqrt(rate), _MOST_OVERSHOOT) if state[N_SWEEPS] > 1 and not careful else 1.0
             if state[EXPECTED] <= target * side:
                 break
         total += state[EXPECTED]
@@ -122,7 +122,7 @@ def _sweep(
         for k in range(starts[v], starts[v] + counts[v]):
             members[n], x[n] = places[neighbours[k]] - first, coefficients[k]
             n += 0 <= members[n] < p
-        accuracy, broken = _INNER_ACCURACY * expected_change * variances[v], 0.0
+        accuracy, broken = min(_INNER_ACCURACY, 1e-6 * (1 + n * n)) * expected_change * variances[v], 0.0
 
         for _ in range(p):
             if (2 * n + SPARE_ROWS) * n > len(room.table) or _lacks_room(regressions, v, n):
@@ -132,12 +132,15 @@ def _sweep(
             for a in range(n):
                 i = members[a]
                 _catch_up(W, i, pending, j)
-                row, gram, fitted = W[i], table[a], 0.0
-                for b in range(n):
-                    gram[b] = entry = row[np.uint64(members[b])]
-                    fitted += entry * x[b]
-                residual[a], above[a] = s[i] - fitted, 0.0 if is_fixed else limit[i]
+                row, gram = W[i], table[a]
+                for b in range(np.uint64(a + 1)):
+                    gram[b] = table[b, np.uint64(a)] = row[np.uint64(members[b])]
+                residual[a], above[a] = s[i], 0.0 if is_fixed else limit[i]
                 below[a] = above[a] if two_sided else np.inf
+            for a in range(n):
+                gram, coefficient = table[a], x[a]
+                for b in range(n if coefficient else 0):
+                    residual[b] -= coefficient * gram[b]
             n_caught_up += n * (j - pending)
             if n and not solve_lasso(table[:n], residual, above, below, x, accuracy, table[n:], room.integers[1]):
                 return INDEFINITE

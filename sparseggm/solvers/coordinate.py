@@ -24,6 +24,8 @@ MAX_SWEEPS = 300
 # A band this many cliques long is cheaper to factorise as a band than to treat as dense.
 _LONGEST_BAND = 16
 _FEW_LINKS = 12
+# How far a variable is expected to move in the first sweep, from afar and along a path.
+_COLD_CHANGE, _WARM_CHANGE = 1e-2, 3e-4
 # A larger W is overwritten by the next fit, to save memory, and so cannot show the path's trend.
 _LARGEST_KEPT = 2**25
 
@@ -62,7 +64,8 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
         except np.linalg.LinAlgError:
             continue
         regressions = Regressions.empty(W[diagonal]) if warm is None else warm.regressions
-        if (result := _descend_until_certified(problem, box, W, regressions, tol, careful)) is not None:
+        progress = first_progress(box.blocks, _COLD_CHANGE if warm is None or warm.before is None else _WARM_CHANGE)
+        if (result := _descend_until_certified(problem, box, W, regressions, progress, tol, careful)) is not None:
             solution, regressions, n_sweeps = result
             before = warm.last if warm is not None and W.size <= _LARGEST_KEPT else None
             return solution.updated(
@@ -98,16 +101,13 @@ def _predicted(problem: Problem, box: Box, warm: WarmStart) -> Array:
     (last, blocks, W), before = warm.last, warm.before
     W = box.blocks.repack(W, blocks)
     fall = last.alpha - problem.alpha
-    if (
-        before is not None
-        and _leads_to(before.problem, last)
-        and _leads_to(last, problem)
-        and fall < 2 * (before.problem.alpha - last.alpha)
-    ):
-        other, share = box.blocks.repack(before.W, before.blocks), fall / (last.alpha - before.problem.alpha)
+    is_on_path = before is not None and _leads_to(before.problem, last) and _leads_to(last, problem)
+    if before is not None and is_on_path and fall < 2 * (before.problem.alpha - last.alpha):
+        other = predicted = box.blocks.repack(before.W, before.blocks)
+        share = fall / (last.alpha - before.problem.alpha)
     else:
-        other, share = box.centre, fall / last.alpha if fall > 0 and problem.alpha > 0 else 0.0
-    predicted = W if W.size > _LARGEST_KEPT else np.empty(W.size)
+        other, predicted = box.centre, W if W.size > _LARGEST_KEPT else np.empty(W.size)
+        share = fall / last.alpha if fall > 0 and problem.alpha > 0 else 0.0
     _blend(W, other, share, predicted)
     return predicted
 
@@ -124,9 +124,9 @@ def _completed(band: Band, blocks: Blocks, W: Array) -> Array:
 
 
 def _descend_until_certified(
-    problem: Problem, box: Box, W: Array, regressions: Regressions, tol: float, careful: bool
+    problem: Problem, box: Box, W: Array, regressions: Regressions, progress: Array, tol: float, careful: bool
 ) -> tuple[Solution, Regressions, int] | None:
-    p, progress = problem.band.size, first_progress(box.blocks)
+    p = problem.band.size
     # More digits cost a small problem next to nothing.
     target, most_neighbours = tol * min(max((p / 120) ** 6, 1e-6), 1.0), 256
     while True:
