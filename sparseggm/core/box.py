@@ -69,10 +69,11 @@ def shift_into(box: Box, W: Array, rows: Array, columns: Array, values: Array) -
     trace = 0.0
     for k in range(len(values)):
         i, j = rows[k], columns[k]
-        cell = blocks.rows[i] + blocks.places[j] - blocks.firsts[j]
+        offset = blocks.places[j] - blocks.places[i]
+        cell = blocks.diagonal[i] + offset
         slope = 0.0 if i == j else limits[0 if shared else cell]
         W[cell] = centre[cell] + (slope if values[k] > 0 else -slope)
-        W[blocks.rows[j] + blocks.places[i] - blocks.firsts[i]] = W[cell]
+        W[blocks.diagonal[j] - offset] = W[cell]
         trace += (1 + (i != j)) * values[k] * centre[cell]
     return trace
 

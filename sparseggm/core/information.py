@@ -19,7 +19,8 @@ def hessian(pattern: Pattern, factor: Factor, leaders: Array) -> Array:
     table = pattern.table_of(leaders)
     if _direct_cost(pattern, len(table.rows)) <= len(leaders) * product_cost(pattern):
         matrix = np.empty((len(leaders), len(leaders)))
-        write_hessian(np.ascontiguousarray(band.completion(factor.covariance)), table, np.arange(len(leaders)), matrix)
+        covariance = np.ascontiguousarray(band.completion(factor.covariance))
+        write_hessian(covariance, table, np.arange(len(leaders)), matrix, hessian_room(band.size, table))
         return matrix
     numbers = pattern.labels.ravel()[leaders]
     directions = (pattern.strips(leaders[[k]], np.ones(1)) for k in range(len(leaders)))
@@ -55,21 +56,37 @@ def _direct_cost(pattern: Pattern, n_cells: float) -> float:
     return n_cells**2 + 10 * pattern.band.size**2
 
 
+def hessian_room(side: int, entries: Entries) -> Array:
+    require_memory(2 * side * len(entries.rows), "The information matrix")
+    return np.empty((2 * side + 1, len(entries.rows)))
+
+
 @kernel
-def write_hessian(covariance: Array, entries: Entries, chosen: Array, out: Array) -> None:
-    """For as many `chosen` parameters as `out` has rows, sum 2(Σ_ik Σ_jl + Σ_il Σ_jk) over pairs of their entries."""
+def write_hessian(covariance: Array, entries: Entries, chosen: Array, out: Array, room: Array) -> None:
+    """For as many `chosen` parameters as `out` has rows, sum 2(Σ_ik Σ_jl + Σ_il Σ_jk) over pairs of their entries.
+
+    The columns of Σ at each entry's two ends are first copied into `room`, so that the sums run along rows.
+    """
     rows, columns, shares, starts = entries
+    side = len(covariance)
+    at_rows, at_columns, products, n_entries = room[:side], room[side:], room[2 * side], 0
     for a in range(len(out)):
-        sums = out[a]
+        start, end = starts[chosen[a]], starts[chosen[a] + 1]
+        for d in range(start, end):
+            first, second, place = covariance[rows[d]], covariance[columns[d]], np.uint64(n_entries)
+            for i in range(side):
+                at_rows[i, place], at_columns[i, place] = shares[d] * first[i], second[i]
+            products[place] = 0.0
+            n_entries += 1
+        for c in range(start, end):
+            ik, il, jk, jl = at_rows[rows[c]], at_columns[rows[c]], at_rows[columns[c]], at_columns[columns[c]]
+            share = 2 * shares[c]
+            for d in range(n_entries):
+                products[d] += share * (ik[d] * jl[d] + il[d] * jk[d])
+        d = 0
         for b in range(a + 1):
-            sums[b] = 0.0
-        for c in range(starts[chosen[a]], starts[chosen[a] + 1]):
-            first, second = covariance[rows[c]], covariance[columns[c]]
-            for b in range(a + 1):
-                total, other = 0.0, np.uint64(chosen[b])
-                for d in range(np.uint64(starts[other]), np.uint64(starts[other + np.uint64(1)])):
-                    k, m = np.uint64(rows[d]), np.uint64(columns[d])
-                    total += shares[d] * (first[k] * second[m] + first[m] * second[k])
-                sums[b] += 2 * shares[c] * total
-        for b in range(a):
-            out[b, a] = sums[b]
+            total, stop = 0.0, d + starts[np.uint64(chosen[b] + 1)] - starts[np.uint64(chosen[b])]
+            while d < stop:
+                total, products[np.uint64(d)] = total + products[np.uint64(d)], 0.0
+                d += 1
+            out[a, b] = out[b, a] = total

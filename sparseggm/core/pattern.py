@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparseggm.linalg.band import Array, Band
+from sparseggm.runtime.jit import kernel
 
 
 class Entries(NamedTuple):
@@ -134,14 +135,15 @@ class Pattern:
 
     def scatter(self, parameters: Array) -> Array:
         """The strips of Θ(β)."""
-        return np.concatenate([parameters, [0.0]])[self.labels]
+        padded = np.zeros(len(parameters) + 1)
+        padded[:-1] = parameters
+        return padded.take(self.labels)
 
     def gather(self, strips: Array) -> Array:
         """⟨T_k, M⟩ for each parameter k: the adjoint of `scatter`."""
-        if self.band.order:
-            strips = strips.copy()
-            strips[:, :, self.band.n_variables :] *= 2  # these blocks stand for their transposes too
-        return np.bincount(self.labels.ravel(), strips.ravel(), len(self.leaders) + 1)[:-1]
+        sums = np.zeros(len(self.leaders) + 1)
+        _add_by_label(self.labels, np.ascontiguousarray(strips, dtype=float), sums)
+        return sums[:-1]
 
     def parameters(self, cells: Array, values: Array) -> Array:
         """The whole vector β, from values at leaders. Values at known zeros are dropped."""
@@ -197,6 +199,16 @@ class Pattern:
         cells, owners = self.entries(leaders[penalised])
         self.band.assign(weights, cells, self.cell_weights.ravel()[cells] * factors[penalised][owners])
         return replace(self, weights=weights)
+
+
+@kernel
+def _add_by_label(labels: Array, strips: Array, sums: Array) -> None:
+    n_times, p, width = strips.shape
+    for t in range(n_times):
+        for i in range(p):
+            own, row = labels[t, i], strips[t, i]
+            for j in range(width):  # The blocks between times stand for their transposes too.
+                sums[np.uint64(own[j])] += row[j] if j < p else 2 * row[j]
 
 
 def default_weights(band: Band) -> Array:

@@ -42,11 +42,10 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
     if S.dtype.kind not in "iuf":
         raise ValueError(f"The covariance must hold real numbers, not {S.dtype}.")
     # One layout and type means one compiled version of each kernel.
-    S = np.require(S.T if S.flags.f_contiguous else S, np.float64, ["C", "W"])
+    S = np.array(S.T if S.flags.f_contiguous else S, np.float64, order="C", copy=None if S.flags.writeable else True)
     label = names or range(len(S))
 
-    variances = S.diagonal()
-    asymmetry = _asymmetry(S, 1 / np.sqrt(variances)) if (variances > 0).all() else np.nan
+    variances, asymmetry = S.diagonal(), _asymmetry(S, np.empty(len(S)))
     if not asymmetry <= _TOLERATED_ASYMMETRY:
         if not np.isfinite(S).all():
             i, j = np.argwhere(~np.isfinite(S))[0]
@@ -64,8 +63,13 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
 
 @kernel
 def _asymmetry(S: Array, scales: Array) -> float:
-    """The greatest norm of S - Sᵀ over a stretch of one row, on the correlation scale; NaN unless S is finite."""
+    """The greatest norm of S - Sᵀ over a stretch of one row, on the correlation scale.
+
+    It is NaN unless S is finite with a positive diagonal. `scales` is room to work in.
+    """
     p, greatest, total = len(S), 0.0, 0.0
+    for i in range(p):
+        scales[i] = 1 / np.sqrt(S[i, i])
     for top in range(0, p, _TILE):
         for left in range(0, top + 1, _TILE):
             for i in range(np.uint64(top), np.uint64(min(top + _TILE, p))):

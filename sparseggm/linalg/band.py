@@ -6,6 +6,7 @@ time are zero. A dense matrix is the case T = 1, k = 0. A *cell* is an index int
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,20 +24,20 @@ class Band:
     n_times: int = 1
     order: int = 0
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The side of the whole matrix."""
         return self.n_variables * self.n_times
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.n_variables * (self.order + 1)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         return self.n_times, self.n_variables, self.width
 
-    @property
+    @cached_property
     def n_cells(self) -> int:
         return self.size * self.width
 
@@ -111,9 +112,9 @@ class Band:
             return matrix[None]
         p = self.n_variables
         strips = np.zeros(self.shape, dtype=matrix.dtype)
-        for t, strip in enumerate(strips):
+        for t in range(self.n_times):
             block = matrix[t * p : (t + 1) * p, t * p : t * p + self.width]
-            strip[:, : block.shape[1]] = block
+            strips[t, :, : block.shape[1]] = block
         return strips
 
     def to_dense(self, strips: Array, outside: float = 0.0) -> Array:

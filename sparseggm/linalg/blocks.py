@@ -17,7 +17,8 @@ class Blocks(NamedTuple):
     """Block b holds the variables `order[bounds[b] : bounds[b + 1]]`.
 
     For each variable, `places` is its position in `order`, `firsts` that of its block's first variable,
-    `sides` the side of its block, and `rows` where its row starts in the packed matrix.
+    `sides` the side of its block, and `rows` and `diagonal` where its row starts in the packed matrix and
+    where its own entry stands.
     """
 
     order: Array
@@ -26,11 +27,8 @@ class Blocks(NamedTuple):
     firsts: Array
     sides: Array
     rows: Array
+    diagonal: Array
     size: int
-
-    def cells(self, rows: Array | slice, columns: Array | slice) -> Array:
-        """Where these entries, each within a block, stand in the packed matrix."""
-        return self.rows[rows] + (self.places - self.firsts)[columns]
 
     def squares(self, packed: Array) -> list[Array]:
         """A view of each block."""
@@ -62,7 +60,8 @@ def blocks_of(labels: Array) -> Blocks:
     sides = sizes[labels]
     ends = sides[order].cumsum()
     places[order], rows[order] = np.arange(len(order)), ends
-    return Blocks(order, bounds, places, bounds[labels], sides, rows - sides, int(ends[-1]))
+    firsts, rows = bounds[labels], rows - sides
+    return Blocks(order, bounds, places, firsts, sides, rows, rows + places - firsts, int(ends[-1]))
 
 
 @lru_cache(maxsize=8)

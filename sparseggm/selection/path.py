@@ -10,6 +10,7 @@ import numpy as np
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.threads import threads_for
 from sparseggm.runtime.workers import progress
 from sparseggm.solvers import largest_alpha, solve_problem, solve_within_budget, warn_if_uncertified
 
@@ -59,17 +60,18 @@ def trace_path(problem: Problem, values: list[float], as_budgets: bool, solver: 
     found: dict[float, Solution] = {}
     failures: dict[float, str] = {}
     last = None
-    for value in progress(sorted(set(values), reverse=not as_budgets), "path"):
-        try:
-            if as_budgets:
-                last = solve_within_budget(problem, value, solver, tol, last)
+    with threads_for(problem.band.width):
+        for value in progress(sorted(set(values), reverse=not as_budgets), "path"):
+            try:
+                if as_budgets:
+                    last = solve_within_budget(problem, value, solver, tol, last)
+                else:
+                    last = solve_problem(problem.at(value), solver, tol, last)
+            except NoOptimumError as error:
+                failures[value] = str(error)
             else:
-                last = solve_problem(problem.at(value), solver, tol, last)
-        except NoOptimumError as error:
-            failures[value] = str(error)
-        else:
-            warn_if_uncertified(last, tol)
-            found[value] = last.stored()
+                warn_if_uncertified(last, tol)
+                found[value] = last.stored()
     if failures:
         first = next(iter(failures.values()))
         if not found:

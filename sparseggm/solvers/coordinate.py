@@ -57,7 +57,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     require_memory(3 * band.size**2, f"A model of {band.size:,} variables")
     earlier = start.warm_start if start is not None else None
     for box, W, warm, careful in _starting_points(problem, earlier):
-        diagonal = box.blocks.cells(slice(None), slice(None))
+        diagonal = box.blocks.diagonal
         W[diagonal] = box.centre[diagonal]
         try:
             W = _completed(band, box.blocks, W)

@@ -6,7 +6,7 @@ and the iteration never leaves its kernel. What it cannot certify goes on to the
 
 import numpy as np
 
-from sparseggm.core.information import write_hessian
+from sparseggm.core.information import hessian_room, write_hessian
 from sparseggm.core.pattern import Entries
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
@@ -31,7 +31,8 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     pattern, side = problem.pattern, problem.band.size
     parameters = problem.diagonal_guess() if start is None else pattern.parameters(start.cells, start.values)
     n = len(parameters)
-    matrices, room = np.empty((2, side, side)), (np.empty((2 * n + SPARE_ROWS + 6, n)), np.empty((2, n), np.int64))
+    matrices, table = np.empty((2, side, side)), np.empty((2 * n + SPARE_ROWS + 6, n))
+    room = table, np.empty((2, n), np.int64), hessian_room(side, pattern.table)
     n_steps, accuracy = 0, tol
     while True:
         taken, log_det = _iterate(
@@ -56,6 +57,7 @@ def _iterate(
     matrices: Array,
     table: Array,
     integers: Array,
+    products: Array,
 ) -> tuple[int, float]:
     """Improve `parameters` until about `accuracy` is left to gain, and leave Θ⁻¹ in the first of `matrices`.
 
@@ -92,8 +94,14 @@ def _iterate(
             x[n] = before[n] = parameters[k]
             n += parameters[k] != 0 or not -below[k] < pull < above[k]
         H = table[6 : 6 + n]
-        write_hessian(covariance, entries, chosen, H)
-        if not solve_lasso(H, residual, ups, downs, x, 1e-3 * min(square * square, 1.0), table[6 + n :], integers[1]):
+        write_hessian(covariance, entries, chosen, H, products)
+        promise = 0.0
+        for a in range(n):
+            slope = min(max(descent[a], -downs[a]), ups[a]) if x[a] == 0 else ups[a] if x[a] > 0 else -downs[a]
+            promise += (descent[a] - slope) ** 2 / H[a, a]
+        # Solving more finely than Newton's own error, or than was asked, would be wasted.
+        fineness = 0.01 * min(max(promise * promise, accuracy), 1.0)
+        if not solve_lasso(H, residual, ups, downs, x, fineness, table[6 + n :], integers[1]):
             return n_steps, -np.inf
         length, square = 1.0, 0.0
         for a in range(n):
