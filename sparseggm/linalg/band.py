@@ -142,6 +142,12 @@ class Band:
             cliques[: len(present), start + p :, start : start + p] = present[:, :, p:].mT
         return cliques
 
+    def futures(self, strips: Array, padding: float) -> Array:
+        """As `cliques`, over times t + 1 to t + k."""
+        p, q = self.n_variables, self.width - self.n_variables
+        later = np.concatenate([strips[1:, :, :q], padding * np.eye(p, q)[None]])
+        return Band(p, self.n_times, self.order - 1).cliques(later, padding)
+
     def completion_log_det(self, strips: Array) -> float:
         """The greatest log-determinant of a matrix with this band; -inf if none is positive definite."""
         if self.n_times == 1:

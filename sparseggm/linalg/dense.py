@@ -1,10 +1,12 @@
-"""Cholesky factorisations of whole matrices."""
+"""Operations on whole matrices."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
+
+from sparseggm.runtime.jit import kernel
 
 Array: TypeAlias = NDArray[Any]
 
@@ -24,3 +26,11 @@ def dense_inverse(matrix: Array) -> Array | None:
     inverse = half + half.T
     np.fill_diagonal(inverse, half.diagonal())
     return inverse
+
+
+@kernel
+def add_multiple(total: Array, factor: float, matrix: Array) -> None:
+    """total += factor · matrix, with no temporary. Numba also compiles this far sooner than it does `+=`."""
+    for i in range(total.shape[0]):
+        for j in range(total.shape[1]):
+            total[i, j] += factor * matrix[i, j]

@@ -5,13 +5,17 @@ the variables at time t have mean -B_t z and precision D_t. The band of Θ⁻¹ 
 backwards in time, and its derivative by differentiating both recursions.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.dense import add_multiple
 from sparseggm.runtime.jit import allocating_kernel
+
+Recursion = Callable[[Array, Array, Array], None]
 
 
 class Factor:
@@ -44,51 +48,33 @@ class Factor:
         return self._roots.mT @ self._roots
 
     @cached_property
-    def _transitions(self) -> Array:
-        """The companion matrices, which map times t + 1 ... t + k to the mean of times t ... t + k - 1."""
-        n_times, p, q = self._regressions.shape
-        transitions = np.zeros((n_times, q, q))
-        transitions[:, :p] = -self._regressions
-        transitions[:, p:, : q - p] = np.eye(q - p)
-        return transitions
-
-    @cached_property
-    def _future(self) -> Array:
-        """The covariance of times t + 1 ... t + k, for each t."""
-        p = self.band.n_variables
-        shocks = np.zeros_like(self._transitions)
-        shocks[:, :p, :p] = self._variances
-        return _propagate(self._transitions[::-1], shocks[::-1], np.eye(shocks.shape[1]))[::-1]
-
-    @cached_property
     def covariance(self) -> Array:
         """The band of Σ = Θ⁻¹."""
         if self.band.order == 0:
             return self._variances
-        across = -self._regressions @ self._future
-        return np.concatenate([_symmetric(self._variances - across @ self._regressions.mT), across], axis=2)
+        return self._inherit(self._variances.copy(), np.zeros(self._regressions.shape))
+
+    @cached_property
+    def _future(self) -> Array:
+        """The covariance of times t + 1 ... t + k, for each t."""
+        return self.band.futures(self.covariance, padding=1.0)
 
     def hessian_product(self, direction: Array) -> Array:
         """The band of Σ Δ Σ: the Hessian of -logdet, applied to the banded direction Δ."""
-        V = self._variances
+        V, p = self._variances, self.band.n_variables
         if self.band.order == 0:
             return V @ direction @ V
-        B, A, p = self._regressions, self._transitions, self.band.n_variables
-        q = B.shape[2]
-        carried = _propagate(A.mT, 2 * _symmetric(B.mT @ (direction[:, :, :p] @ B / 2 - direction[:, :, p:])))
-        front = direction.copy()
-        front[:, :, :q] += carried[:, :p]
-        dD = front[:, :, :p]
-        dB = V @ (front[:, :, p:] - dD @ B)
-        # The strips of Σ Δ Σ if the future stood still, and then the future's own share.
-        across = dB @ self._future
-        within = V @ dD @ V - 2 * _symmetric(across @ B.mT)
-        shocks = np.zeros_like(A)
-        shocks[:, :p, :p] = within
-        shocks[:, :p, p:] = across[:, :, : q - p]
-        shocks[:, p:, :p] = across[:, :, : q - p].mT
-        inherited = B @ _propagate(A[::-1], shocks[::-1])[::-1]
-        return np.concatenate([within + inherited @ B.mT, across - inherited], axis=2)
+        dD, D_dB = direction[:, :, :p].copy(), direction[:, :, p:].copy()
+        self._run(_carry_forward, dD, D_dB)
+        return self._inherit(V @ dD @ V, V @ D_dB @ self._future)
+
+    def _inherit(self, within: Array, across: Array) -> Array:
+        self._run(_carry_backward, within, across)
+        return np.concatenate([within, across], axis=2)
+
+    def _run(self, recursion: Recursion, within: Array, across: Array) -> None:
+        # A short chain is not worth a compiler's pause.
+        (_compiled(recursion) if self.band.n_times > 24 else recursion)(self._regressions, within, across)
 
     @cached_property
     def _future_precision(self) -> Array:
@@ -100,12 +86,15 @@ class Factor:
         if self.band.order == 0:
             return D @ change @ D
         B, p = self._regressions, self.band.n_variables
-        cliques = self.band.cliques(change, padding=0.0)
-        residual = D @ (change + B @ cliques[:, p:])
-        dD = (residual[:, :, :p] + residual[:, :, p:] @ B.mT) @ D
-        D_dB, dD_B = residual[:, :, p:] @ self._future_precision, dD @ B
-        strips = np.concatenate([dD, D_dB + dD_B], axis=2)
-        later = 2 * _symmetric(B.mT @ (D_dB + dD_B / 2))
+        within, across = change[:, :, :p], change[:, :, p:]
+        own = B @ self.band.futures(change, padding=0.0)
+        own += across
+        dD = D @ _symmetric(within + (own + across) @ B.mT) @ D
+        D_dB, dD_B = D @ own @ self._future_precision, dD @ B
+        dD_B += D_dB
+        strips = np.concatenate([dD, dD_B], axis=2)
+        D_dB += dD_B
+        later = _symmetric(B.mT @ D_dB)
         for lag in range(1, self.band.order + 1):
             start = (lag - 1) * p
             strips[lag:, :, : B.shape[2] - start] += later[:-lag, start : start + p, start:]
@@ -135,22 +124,46 @@ class Factor:
 
 
 def _symmetric(blocks: Array) -> Array:
-    return (blocks + blocks.mT) / 2
+    total = blocks + blocks.mT
+    total *= 0.5
+    return total
 
 
-def _propagate(transitions: Array, shocks: Array, start: Array | float = 0.0) -> Array:
-    """X_0 = `start`, X_{t+1} = A_t X_t A_tᵀ + C_t."""
-    states = np.empty(shocks.shape)
-    states[0], states[1:] = start, shocks[:-1]
-    # A short chain is not worth a compiler's pause.
-    (_compiled_recursion if len(states) > 24 else _recursion)(np.ascontiguousarray(transitions), states)
-    return states
+def _carry_forward(regressions: Array, within: Array, across: Array) -> None:
+    """Differentiate the elimination: turn the blocks of a change in Θ into dD and D·dB, in place."""
+    n_times, p, q = regressions.shape
+    for t in range(n_times):
+        B, own = regressions[t], across[t]
+        moved = within[t] @ B
+        add_multiple(own, -0.5, moved)
+        half = B.T @ own
+        add_multiple(own, -0.5, moved)
+        for lag in range(min(q // p, n_times - 1 - t)):
+            first, stop = lag * p, (lag + 1) * p
+            add_multiple(within[t + 1 + lag], -1.0, half[first:stop, first:stop])
+            add_multiple(within[t + 1 + lag], -1.0, half[first:stop, first:stop].T)
+            add_multiple(across[t + 1 + lag, :, : q - stop], -1.0, half[stop:, first:stop].T)
+            add_multiple(across[t + 1 + lag, :, : q - stop], -1.0, half[first:stop, stop:])
 
 
-def _recursion(transitions: Array, states: Array) -> None:
-    for t in range(len(states) - 1):
-        following = states[t + 1]
-        following += transitions[t] @ states[t] @ transitions[t].T
+def _carry_backward(regressions: Array, within: Array, across: Array) -> None:
+    """Add in place what each time inherits from the later ones, which turns D⁻¹ and 0 into the band of Σ."""
+    n_times, p, q = regressions.shape
+    future = np.zeros((q, q))
+    for t in range(n_times - 1, -1, -1):
+        B, square, own = regressions[t], within[t], across[t]
+        inherited = B @ future
+        add_multiple(own, -0.5, inherited)
+        half = own @ B.T
+        add_multiple(own, -0.5, inherited)
+        add_multiple(square, -1.0, half)
+        add_multiple(square, -1.0, half.T)
+        further, future = future, square if q == p else np.zeros((q, q))
+        if q > p:
+            add_multiple(future[:p, :p], 1.0, square)
+            add_multiple(future[:p, p:], 1.0, own[:, : q - p])
+            add_multiple(future[p:, :p], 1.0, own[:, : q - p].T)
+            add_multiple(future[p:, p:], 1.0, further[: q - p, : q - p])
 
 
-_compiled_recursion = allocating_kernel(_recursion)
+_compiled = cache(allocating_kernel)
