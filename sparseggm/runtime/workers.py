@@ -1,6 +1,9 @@
-"""Run independent jobs through joblib, with a progress bar once they prove slow."""
+"""Spread work over threads and joblib's workers, with a progress bar once it proves slow."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from threading import Event
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -31,3 +34,30 @@ def run_each(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int |
 def _on_one_thread(job: Callable[[Item], Result], item: Item) -> Result:
     with one_thread:
         return job(item)
+
+
+def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """Yield `items`, while a second thread works on the next."""
+    with ThreadPoolExecutor(1) as thread:
+        following = thread.submit(list, islice(items, 1))
+        while ready := following.result():
+            following = thread.submit(list, islice(items, 1))
+            yield ready[0]
+
+
+def on_last(items: Iterable[Item], job: Callable[[Item, Event], Result]) -> Result:
+    """The `job` for the last of `items`, without waiting to learn which is the last.
+
+    A second thread begins on each as it arrives. The job should give up once its event is set.
+    """
+    overtaken, result = Event(), Future[Result]()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            for item in items:
+                result.cancel()
+                overtaken.set()
+                overtaken = Event()
+                result = thread.submit(job, item, overtaken)
+            return result.result()
+        finally:
+            overtaken.set()

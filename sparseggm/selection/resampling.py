@@ -7,6 +7,7 @@ only a stationary model can use. Each part learns its own centring, scale and ad
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from sparseggm.runtime.workers import run_each
 from sparseggm.selection.criteria import UndefinedCriterionError
 from sparseggm.selection.plan import Plan
 from sparseggm.selection.stages import Walker
-from sparseggm.selection.task import Task, held_out_loss
+from sparseggm.selection.task import Fit, Task, held_out_loss
 
 STARS_SUBSAMPLES = 20
 STARS_THRESHOLD = 0.05
@@ -58,20 +59,17 @@ class _Part:
 
 def _advance(task: Task, plan: Plan, alphas: list[float], part: _Part) -> tuple[_Part, list]:
     """For each alpha the held-out loss, or without held-out data the support; None where the fit fails."""
-    results: list = []
-    for alpha in alphas:
-        try:
-            part.walker = part.walker or Walker(task.on(part.training), plan)
-            fit = part.walker.estimate(alpha, rough=True)
-        except NoOptimumError:
-            results.append(None)
-        else:
-            results.append(
-                fit.solution.cells
-                if part.held_out is None
-                else held_out_loss(fit.solution, fit.moments.centring, part.held_out)
-            )
-    return part, results
+    try:
+        part.walker = part.walker or Walker(task.on(part.training), plan)
+    except NoOptimumError:
+        return part, len(alphas) * [None]
+
+    def result(fit: Fit) -> Any:
+        if part.held_out is None:
+            return fit.solution.cells
+        return held_out_loss(fit.solution, fit.moments.centring, part.held_out)
+
+    return part, [result(fit) if isinstance(fit, Fit) else None for _, fit in part.walker.estimates(alphas, rough=True)]
 
 
 class _Resampled:

@@ -2,27 +2,32 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from threading import Event
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from sparseggm.core.couplings import Trace
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import NoOptimumError
-from sparseggm.runtime.workers import progress
+from sparseggm.runtime.workers import on_last, progress
 from sparseggm.selection.criteria import CLOSED_FORM, UndefinedCriterionError, ebic
 from sparseggm.selection.path import top_of_grid
 from sparseggm.selection.plan import Plan
 from sparseggm.selection.resampling import STARS_THRESHOLD, CrossValidation, Stars, sample_of
-from sparseggm.selection.stages import ADAPTIVE_POWER, UnfitSupportError, Walker, falling_alphas
+from sparseggm.selection.stages import ADAPTIVE_POWER, UnfitSupportError, Walker, falling_alphas, pilots
 from sparseggm.selection.stopping import Trail
 from sparseggm.selection.task import Fit, Task
 
 _STEP = 0.85
 # Workers take this many alphas at a time, since handing out jobs takes as long as a small fit.
 _RESAMPLED_CHUNK = 4
+# A smaller fit is mostly calls from Python, which threads cannot share.
+_FEWEST_OVERLAPPED_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,23 @@ def fit_once(task: Task, plan: Plan, alpha: float | None, budget: float | None =
 def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     """The best estimate among `alphas`, or along the automatic grid until the choice is settled."""
     judge = judge_for(task, plan)
-    walker = Walker(task, plan)
+    if not _gains_from_threads(task, plan):
+        return _walk(Walker(task, plan), judge, alphas)
+    if not plan.adaptive:
+        return _walk(Walker(task, plan), judge, alphas, Event())
+    # The pilot's last and dearest fits only confirm that an earlier one was the best.
+    return on_last(pilots(task), lambda pilot, overtaken: _walk(Walker(task, plan, pilot), judge, alphas, overtaken))
+
+
+def _gains_from_threads(task: Task, plan: Plan) -> bool:
+    """Resampling has better uses for them, and a user's criterion must see only the fits that count."""
+    is_large = task.problem.band.n_cells >= _FEWEST_OVERLAPPED_CELLS
+    return is_large and plan.criterion in CLOSED_FORM and not plan.verbose and effective_n_jobs(plan.n_jobs) > 1
+
+
+def _walk(walker: Walker, judge: "Judge", alphas: list[float] | None, overtaken: Event | None = None) -> Choice:
+    """With an `overtaken` event the stages overlap, and the walk is abandoned once it is set."""
+    task, plan = walker.task, walker.plan
     if alphas is None:
         top = top_of_grid(walker.problem) or top_of_grid(task.problem)
         # With fewer values than parameters the likelihood grows without limit as alpha falls.
@@ -73,8 +94,10 @@ def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     trail, rows, notes = Trail(), [], []
     best: tuple[float, Fit, float] | None = None
     unstable = False
-    steps = _judged(walker, grid, judge, chunk, rough=alphas is None)
-    for alpha, fit, value in progress(steps, "alphas", plan.verbose):
+    estimates = walker.estimates(grid, rough=alphas is None, overlapped=overtaken is not None)
+    for alpha, fit, value in progress(_judged(estimates, judge, chunk), "alphas", plan.verbose):
+        if overtaken is not None and overtaken.is_set():
+            raise CancelledError
         if isinstance(fit, NoOptimumError):
             rows.append({"alpha": alpha, plan.criterion_name: np.inf})
             notes.append(f"The search could not use alpha = {alpha:.3g}. {fit}")
@@ -99,6 +122,7 @@ def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     else:
         if best is not None and len(rows) > 1 and best[0] == rows[-1]["alpha"]:
             notes.append("The best alpha is the smallest that was tried.")
+    estimates.close()
     if best is None:
         raise NoOptimumError(notes[0])
 
@@ -109,20 +133,12 @@ def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     return Choice(fit, alpha, pattern, plan.refit, rows, notes, value)
 
 
-def _judged(
-    walker: Walker, grid: Iterator[float], judge: "Judge", chunk: int, rough: bool
-) -> Iterator[tuple[float, Any, float]]:
+def _judged(estimates: Iterator[tuple[float, Any]], judge: "Judge", chunk: int) -> Iterator[tuple[float, Any, float]]:
     """Each alpha with its fit, or the error that stands in its place, and its value."""
-    while alphas := list(islice(grid, chunk)):
-        outcomes: dict[float, Any] = {}
-        for alpha in alphas:
-            try:
-                outcomes[alpha] = walker.estimate(alpha, rough).stored()
-            except NoOptimumError as error:
-                outcomes[alpha] = error
+    while outcomes := dict(islice(estimates, chunk)):
         fits = {alpha: fit for alpha, fit in outcomes.items() if isinstance(fit, Fit)}
         values = dict(zip(fits, judge(fits), strict=True))
-        yield from ((alpha, outcomes[alpha], values.get(alpha, np.inf)) for alpha in alphas)
+        yield from ((alpha, outcome, values.get(alpha, np.inf)) for alpha, outcome in outcomes.items())
 
 
 Judge = Callable[[dict[float, Fit]], list[float]]

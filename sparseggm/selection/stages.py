@@ -1,13 +1,17 @@
 """The stages of one estimate: adaptive weights, the penalised fit, and the refit on its support."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from sparseggm.core.couplings import Norms
 from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.workers import one_ahead
 from sparseggm.selection.path import top_of_grid
 from sparseggm.selection.plan import Plan
 from sparseggm.selection.stopping import Trail
@@ -43,42 +47,54 @@ def rough_tolerance(task: Task) -> float:
     return max(task.tol, _ROUGH_DEVIANCE / task.moments.n)
 
 
-def with_adaptive_weights(task: Task) -> Problem:
-    """The task's problem with weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
-    trail, fit, best = Trail(), None, None
+def pilots(task: Task) -> Iterator[Solution]:
+    """Walk down the plain path, and yield each fit that is the best so far. The last one is the pilot."""
+    trail, fit = Trail(), None
     # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
     depth = min(0.05, 0.3 / np.sqrt(task.n_values / task.problem.band.n_variables))
     for alpha in falling_alphas(top_of_grid(task.problem), depth, _PILOT_STEP):
         try:
             fit = task.fit(task.problem.at(alpha), fit, rough_tolerance(task))
         except NoOptimumError:
-            if best is None:
+            if fit is None:
                 raise
-            break
+            return
         if trail.add(fit, fit.n * fit.loss + PILOT_PRICE * fit.df):
-            best = fit.solution.stored()
+            yield fit.solution.stored()
         if trail.is_settled(patience=2) or fit.df > task.n_values:
-            break
-    assert best is not None
-    factors = np.abs(best.partial_correlations()) ** -ADAPTIVE_POWER
-    return replace(task.problem, pattern=task.problem.pattern.reweighted(best.cells, factors))
+            return
+
+
+def with_adaptive_weights(task: Task, pilot: Solution | None = None) -> Problem:
+    """The task's problem with weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
+    pilot = pilot or list(pilots(task))[-1]
+    factors = np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER
+    return replace(task.problem, pattern=task.problem.pattern.reweighted(pilot.cells, factors))
 
 
 class Walker:
     """Makes a plan's estimate at one alpha after another, each started from the last."""
 
-    def __init__(self, task: Task, plan: Plan) -> None:
+    def __init__(self, task: Task, plan: Plan, pilot: Solution | None = None) -> None:
         self.task, self.plan = task, plan
-        self.problem = with_adaptive_weights(task) if plan.adaptive else task.problem
+        self.problem = with_adaptive_weights(task, pilot) if plan.adaptive else task.problem
         self._penalised: Fit | None = None
         self._refitted: Fit | None = None
         self._floor = 0.0
 
-    def estimate(self, alpha: float, rough: bool = False) -> Fit:
-        """The estimate; with a refit, only to the accuracy that a criterion needs if `rough`."""
+    def estimates(
+        self, alphas: Iterable[float], rough: bool, overlapped: bool = False
+    ) -> Generator[tuple[float, Fit | NoOptimumError], None, None]:
+        """Each alpha with its estimate, or with the error that stands in its place.
+
+        If `rough`, a refit is only as accurate as a criterion needs. If `overlapped`, a second thread makes the next
+        penalised fit while this one is refitted and used.
+        """
         tol = rough_tolerance(self.task) if rough and self.plan.refit else self.task.tol
-        fit = self.penalised(alpha, tol)
-        return self.refit(fit, tol) if self.plan.refit else fit
+        fits = ((alpha, _or_error(self.penalised, alpha, tol)) for alpha in alphas)
+        with closing(one_ahead(fits) if overlapped else fits) as penalised:
+            for alpha, fit in penalised:
+                yield alpha, _or_error(self.refit, fit, tol) if self.plan.refit and isinstance(fit, Fit) else fit
 
     def penalised(self, alpha: float, tol: float) -> Fit:
         fit = self._penalised = self.task.fit(self.problem.at(alpha), self._penalised, tol)
@@ -121,6 +137,13 @@ class Walker:
         if self._refitted is None:
             raise UnfitSupportError(f"Without a penalty, no certified fit was found for these {fit.n_edges:,} edges.")
         return self._refitted
+
+
+def _or_error(stage: Callable[..., Fit], *arguments: Any) -> Fit | NoOptimumError:
+    try:
+        return stage(*arguments).stored()
+    except NoOptimumError as error:
+        return error
 
 
 def _certified(task: Task, problem: Problem, start: Fit | None, tol: float) -> Fit | None:
