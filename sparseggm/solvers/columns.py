@@ -17,13 +17,15 @@ from sparseggm.runtime.jit import inlined, kernel, subroutine
 from sparseggm.solvers.regressions import Regressions
 
 # The columns of `progress`, which has a row for each block. A change is the squared move of W in one sweep,
-# on the scale of the duality gap; the change to expect of the next sweep is close to today's gap.
-CHANGE, EXPECTED, RELAXATION, N_SWEEPS = range(4)
+# on the scale of the duality gap; the change to expect of the next sweep is close to today's gap. The slack is
+# the share of that by which the regressions may be inexact.
+CHANGE, EXPECTED, RELAXATION, N_SWEEPS, SLACK = range(5)
 # What a sweep may return in place of its change.
 INDEFINITE, CRAMPED = -1.0, -2.0
 
 # Overshooting saves a third of the sweeps where they converge slowly, so it follows their rate, up to this share.
 _MOST_OVERSHOOT = 0.35
+_STALLED = 0.8
 _LONGEST_BATCH = 32
 _FEWEST_ADMITTED = 20
 # Each regression is solved this much more finely than the change expected of its column; a small one, finer still.
@@ -46,9 +48,9 @@ class Room(NamedTuple):
 
 def first_progress(blocks: Blocks, change: float, relaxation: float = 1.0) -> Array:
     """The progress before any sweep, where each variable is expected to move by `change`."""
-    progress = np.zeros((len(blocks.bounds) - 1, 4))
+    progress = np.zeros((len(blocks.bounds) - 1, 5))
     progress[:, CHANGE] = progress[:, EXPECTED] = change * (blocks.bounds[1:] - blocks.bounds[:-1])
-    progress[:, RELAXATION] = relaxation
+    progress[:, RELAXATION], progress[:, SLACK] = relaxation, 1.0
     return progress
 
 
@@ -65,11 +67,14 @@ def descend(
         first, state = blocks.bounds[b], progress[b]
         side, start = blocks.bounds[b + 1] - first, blocks.rows[blocks.order[first]]
         while state[N_SWEEPS] < most:
-            change = _sweep(box, W, regressions, first, side, start, state[EXPECTED], state[RELAXATION], careful, room)
+            allowed = max(state[SLACK], 1e-6) * state[EXPECTED]
+            change = _sweep(box, W, regressions, first, side, start, allowed, state[RELAXATION], careful, room)
             if change < 0:
                 return change
             rate = min(max(change / state[CHANGE], 0.01), 1.0) if state[CHANGE] else 1.0
             state[CHANGE], state[EXPECTED] = change, change * rate
+            if rate > _STALLED and state[N_SWEEPS] > 0:
+                state[SLACK] *= 0.1  # Where G is ill-conditioned, the regressions' own errors can keep W moving.
             state[N_SWEEPS] += 1
             state[RELAXATION] = 1 + min(np.sqrt(rate), _MOST_OVERSHOOT) if state[N_SWEEPS] > 1 and not careful else 1.0
             if state[EXPECTED] <= target * side:
