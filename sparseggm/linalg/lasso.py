@@ -19,23 +19,31 @@ _MAX_PASSES = 40
 
 @kernel
 def solve_lasso(
-    G: Array, residual: Array, above: Array, below: Array, x: Array, accuracy: float, scratch: Array, support: Array
+    G: Array, residual: Array, above: Array, below: Array, x: Array, accuracy: float, scratch: Array, order: Array
 ) -> bool:
     """Improve x, and its `residual` b - Gx, in place until a pass gains under `accuracy`.
 
-    `scratch` and the n integers `support` are room to work in. Returns False if G is not positive definite.
+    `scratch` and the n integers `order` are room to work in. Returns False if G is not positive definite.
     """
-    n, n_passes = len(G), 0
-    for i in range(n):
-        if above[i] + below[i] > 0:
+    n, n_passes, seed = len(G), 0, 1
+    for a in range(n):
+        if above[a] + below[a] > 0:
             n_passes = min(6 + n // 4, _MAX_PASSES)
             break
     for _ in range(_MAX_ROUNDS):
-        for _ in range(n_passes):
+        for a in range(n):
+            order[a] = a
+        for n_done in range(n_passes):
+            # In a fixed order, variables that share one strong factor need many times more passes.
+            for a in range(1, n if n_done else 0):
+                seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
+                b = (seed * (a + 1)) >> 32
+                order[a], order[b] = order[b], order[a]
             # Each step waits for the last, so the one residual that it needs is worked out ahead of the rest.
-            gain, ahead = 0.0, residual[0]
-            for i in range(n):
-                row, following = G[i], min(i + 1, n - 1)
+            gain, ahead = 0.0, residual[order[0]]
+            for a in range(n):
+                i, following = np.uint64(order[a]), np.uint64(order[min(a + 1, n - 1)])
+                row = G[i]
                 pull, inverse = ahead + row[i] * x[i], 1 / row[i]
                 slope = min(max(pull, -below[i]), above[i])
                 x[i], unbalanced = (pull - slope) * inverse, ahead - slope
@@ -45,7 +53,7 @@ def solve_lasso(
                     residual[k] -= step * row[k]
             if gain <= accuracy:
                 return True
-        if not _solve_on_support(G, residual, above, below, x, scratch, support):
+        if not _solve_on_support(G, residual, above, below, x, scratch, order):
             return False
         if n_passes == 0:
             break
