@@ -3,12 +3,12 @@ import pytest
 from scipy import sparse
 
 from sparseggm.linalg.band import Band
-from sparseggm.linalg.blocks import one_block
+from sparseggm.linalg.blocks import blocks_of, one_block
 from sparseggm.linalg.factor import Factor
 from sparseggm.linalg.lasso import SPARE_ROWS, solve_lasso
 from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
 
-BANDS = [Band(4), Band(3, 4, 0), Band(3, 5, 1), Band(2, 6, 2), Band(1, 4, 3), Band(2, 40, 1)]
+BANDS = [Band(4), Band(3, 4, 0), Band(3, 5, 1), Band(2, 6, 2), Band(1, 4, 3), Band(2, 40, 1), Band(2, 30, 3)]
 
 
 def banded(band, seed, shift=0.0):
@@ -70,3 +70,21 @@ def test_the_lasso_meets_its_optimality_conditions_when_ill_conditioned(seed):
     pull = b - G @ x
     assert np.allclose(pull[x != 0], (slopes * np.sign(x))[x != 0], atol=1e-6)
     assert (np.abs(pull) <= slopes + 1e-6).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_packing_keeps_what_lies_within_both_sets_of_blocks(seed):
+    rng = np.random.default_rng(seed)
+    matrix, labels = rng.standard_normal((30, 30)), [rng.permutation(np.arange(30) % k) for k in (3, 2 + seed)]
+    (first, second), within = map(blocks_of, labels), [np.equal.outer(each, each) for each in labels]
+    packed = second.repack(first.pack(matrix), first)
+    assert np.array_equal(second.unpack(packed), matrix * within[0] * within[1])
+    assert np.array_equal(packed[second.diagonal], matrix.diagonal())
+    assert np.array_equal(first.squares(first.pack(matrix))[1], matrix[np.ix_(*2 * [labels[0] == 1])])
+
+
+def test_sparse_log_determinant_of_a_graph_that_fills_in():
+    links = sparse.random_array((2500, 2500), density=0.0008, random_state=1).toarray() / 4
+    matrix = links + links.T + 3 * np.eye(2500)
+    cells = np.divmod(np.flatnonzero(np.triu(matrix)), 2500)
+    assert sparse_log_det(2500, *cells, matrix[cells]) == pytest.approx(np.linalg.slogdet(matrix)[1])

@@ -1,3 +1,6 @@
+import threading
+
+import joblib
 import networkx as nx
 import numpy as np
 import oracle
@@ -9,6 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSp
 import sparseggm as sg
 from sparseggm.metrics import edge_recovery, kl_divergence
 from sparseggm.selection.plan import CRITERIA
+from sparseggm.selection.task import Task
 from sparseggm.simulate import dynamic_truth, ground_truth, named_graph
 from sparseggm.structures import Dynamic, KnownEdges, KnownZeros, Labels, Lag, Support, Tied
 
@@ -154,6 +158,24 @@ def test_every_criterion_has_a_meaning_for_few_replicates_or_says_why_not(criter
 def test_results_do_not_depend_on_the_workers(criterion):
     one, two = (sg.SparseGGM(criterion=criterion, n_jobs=n_jobs, random_state=1).fit(X) for n_jobs in (1, 2))
     pd.testing.assert_frame_equal(one.path_, two.path_, check_exact=True)
+
+
+def test_large_folds_can_run_in_other_processes():
+    data, model = oracle.random_data(0, 60, 400), sg.SparseGGM([0.5, 0.45, 0.4, 0.35, 0.3], criterion="cv", cv=2)
+    expected = model.fit(data).path_
+    with joblib.parallel_config(backend="loky"):
+        pd.testing.assert_frame_equal(model.set_params(n_jobs=2).fit(data).path_, expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"adaptive": False}, {"alpha": [0.3, 0.25, 0.2], "refit": True}], ids=str)
+def test_a_large_search_overlaps_its_stages_and_changes_nothing(options, monkeypatch):
+    data, threads, fit = oracle.random_data(0, 150, 240), set(), Task.fit
+    one = sg.SparseGGM(**options).fit(data)
+    monkeypatch.setattr(Task, "fit", lambda *arguments: threads.add(threading.get_ident()) or fit(*arguments))
+    two = sg.SparseGGM(n_jobs=2, **options).fit(data)
+    assert threads - {threading.get_ident()}
+    pd.testing.assert_frame_equal(one.path_, two.path_, check_exact=True)
+    assert np.array_equal(one.precision_, two.precision_)
 
 
 @pytest.mark.parametrize("seed", range(6))

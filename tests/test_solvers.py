@@ -47,7 +47,7 @@ def test_every_solver_reaches_the_optimum_of_what_it_takes_and_refuses_the_rest(
     assert all("does not take" in refusal for refusal in refusals)
 
 
-@pytest.mark.parametrize("solver", ["auto", "conic", "CLARABEL"])
+@pytest.mark.parametrize("solver", ["dense", "newton", "conic", "CLARABEL"])
 @pytest.mark.parametrize("seed", range(6))
 def test_random_ties_zeros_and_weights(seed, solver):
     rng = np.random.default_rng(seed)
@@ -63,12 +63,13 @@ def test_random_ties_zeros_and_weights(seed, solver):
     assert solution.df == len(np.unique(labels[solution.precision != 0]))
 
 
+@pytest.mark.parametrize("solver", ["auto", "newton"])
 @pytest.mark.parametrize("seed", range(25))
-def test_random_markov_structures(seed):
+def test_random_markov_structures(seed, solver):
     rng = np.random.default_rng(seed)
     effects = [(rng.choice(EFFECTS[h == 0 :]), rng.choice(EFFECTS)) for h in range(rng.integers(1, 4))]
     S, labels = oracle.random_covariance(seed, 8, 12), oracle.chain_labels(3, 4, effects)
-    solution = sg.solve(S, 0.05, Dynamic(3, 4, [Lag(*pair) for pair in effects]))
+    solution = sg.solve(S, 0.05, Dynamic(3, 4, [Lag(*pair) for pair in effects]), solver=solver)
     assert_optimal(solution, S, 0.05, oracle.optimum(S, 0.05, labels))
     assert oracle.obeys(solution.precision, labels)
 
@@ -158,6 +159,18 @@ def test_non_negative_partial_correlations(alpha, solver):
     assert np.triu(solution.precision, 1).max() == 0
 
 
+@pytest.mark.parametrize("solver", ["dense", "newton"])
+def test_non_negative_partial_correlations_with_ties(solver):
+    S, labels = oracle.random_covariance(6, 10, 9), oracle.chain_labels(3, 3, 2 * [2 * ["stationary"]])
+    solution = sg.solve(S, 0.02, Dynamic(3, 3), non_negative=True, solver=solver)
+    assert_optimal(solution, S, 0.02, oracle.optimum(S, 0.02, labels, constraints=lambda P: [cp.upper_tri(P) <= 0]))
+
+
+def test_a_small_tied_problem_with_no_optimum_is_an_error():
+    with pytest.raises(sg.NoOptimumError, match="singular"):
+        sg.solve(oracle.random_covariance(0, 2, 12), 0.0, Dynamic(6, 2))
+
+
 def hard_covariances():
     rng = np.random.default_rng(0)
     X = oracle.random_data(7, 40, 14)
@@ -184,6 +197,13 @@ def test_units_from_tiny_to_huge_only_rescale_the_answer(solver):
     S, units = oracle.random_covariance(8, 30, 9), np.outer(*2 * [np.geomspace(1e-6, 1e5, 9)])
     rescaled = sg.solve(S * units, 0.1, weights=units, solver=solver)
     assert np.allclose(rescaled.precision * units, sg.solve(S, 0.1).precision, atol=3e-3)
+
+
+@pytest.mark.parametrize("solver", ["dense", "newton"])
+def test_units_only_rescale_a_tied_answer(solver):
+    S, units = oracle.random_covariance(8, 30, 9), np.outer(*2 * [np.tile([1e-6, 1.0, 1e5], 3)])
+    rescaled = sg.solve(S * units, 0.1, Dynamic(3, 3), units, solver)
+    assert np.allclose(rescaled.precision * units, sg.solve(S, 0.1, Dynamic(3, 3)).precision, atol=3e-3)
 
 
 def test_an_ill_conditioned_fit_without_a_penalty():

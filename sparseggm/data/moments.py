@@ -157,5 +157,7 @@ class Recipe:
         ends = groups[np.concatenate(band.positions(cells))]
         leaders_ends = np.concatenate([groups[end][owners] for end in band.positions(self.pattern.leaders)])
         differ = ends != leaders_ends
+        if not differ.any():
+            return groups
         links = coo_array((np.ones(differ.sum()), (ends[differ], leaders_ends[differ])), shape=2 * (groups.max() + 1,))
         return connected_components(links, directed=False)[1][groups]

@@ -26,8 +26,9 @@ def progress(items: Iterable[Item], label: str, verbose: int = 0, total: int | N
 
 def run_each(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> Iterable[Result]:
     """Yield `job(item)` in order. Each job has one BLAS thread, so results do not depend on `n_jobs`."""
-    # Threads share the data, and the kernels release the interpreter's lock.
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+    # Threads share the data, and the kernels release the interpreter's lock. Where the user asks for processes,
+    # joblib would hand them large arrays read-only, but a warm start is written to.
+    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", max_nbytes=None)
     return parallel(delayed(_on_one_thread)(job, item) for item in items)
 
 

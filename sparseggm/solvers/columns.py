@@ -104,14 +104,8 @@ def _sweep(
     starts, counts, rooms, neighbours, coefficients, variances = regressions
     variables, places, two_sided = box.blocks.order[first:], box.blocks.places, box.two_sided
     members, numbers = room.integers[0], room.numbers
-    x, w, residual, above, below, precisions = (
-        numbers[0],
-        numbers[1][:p],
-        numbers[2],
-        numbers[3],
-        numbers[4],
-        numbers[5],
-    )
+    x, w, precisions = numbers[0], numbers[1][:p], numbers[2]
+    residual, above, below = numbers[3], numbers[4], numbers[5]
     W = packed[start : start + p * p].reshape((p, p))
     is_fixed, is_shared = len(box.limits) == 0, len(box.limits) < len(box.centre)
     for i in range(p):
@@ -123,16 +117,16 @@ def _sweep(
 
     for j in range(p):
         v, s, limit = variables[j], box.centre[start + j * p :][:p], box.limits[0 if is_shared else start + j * p :]
-        n = kept = 0
+        n, kept, is_cramped = 0, 0, False
         for k in range(starts[v], starts[v] + counts[v]):
             members[n], x[n] = places[neighbours[k]] - first, coefficients[k]
             n += 0 <= members[n] < p
         accuracy, broken = min(_INNER_ACCURACY, 1e-6 * (1 + n * n)) * expected_change * variances[v], 0.0
 
         for _ in range(p):
-            if (2 * n + SPARE_ROWS) * n > len(room.table) or _lacks_room(regressions, v, n):
-                _write_columns(W, pending, j)
-                return CRAMPED
+            is_cramped = (2 * n + SPARE_ROWS) * n > len(room.table)
+            if is_cramped:
+                break
             table = room.table[: (2 * n + SPARE_ROWS) * n].reshape((2 * n + SPARE_ROWS, n))
             for a in range(n):
                 i = members[a]
@@ -160,8 +154,11 @@ def _sweep(
             n, broken = _admit(s, w, limit, two_sided, precisions, accuracy / p, members, kept, residual)
             for a in range(kept, n):
                 x[a] = 0.0
-            if broken <= min(expected_change, postponed) * variances[v] and not _lacks_room(regressions, v, n):
+            if broken <= min(expected_change, postponed) * variances[v]:
                 break
+        if is_cramped or (n > rooms[v] and starts[-1] + 2 * n > len(neighbours)):
+            _write_columns(W, pending, j)
+            return CRAMPED
         # Slight violators wait for the next sweep, at their limits.
         for a in range(kept, n):
             i = members[a]
@@ -193,11 +190,6 @@ def _sweep(
             _write_columns(W, pending, j + 1)
             pending, n_caught_up = j + 1, 0
     return change if change < np.inf else INDEFINITE
-
-
-@subroutine
-def _lacks_room(regressions: Regressions, variable: int, n: int) -> bool:
-    return n > regressions.rooms[variable] and regressions.starts[-1] + 2 * n > len(regressions.neighbours)
 
 
 @subroutine

@@ -55,22 +55,19 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     """The best solution reached, or None if no start keeps W positive definite."""
     band = problem.band
     require_memory(3 * band.size**2, f"A model of {band.size:,} variables")
-    earlier = start.warm_start if start is not None else None
-    for box, W, warm, careful in _starting_points(problem, earlier):
-        diagonal = box.blocks.diagonal
-        W[diagonal] = box.centre[diagonal]
+    for box, W, warm, careful in _starting_points(problem, start.warm_start if start else None):
+        variances = W[box.blocks.diagonal] = box.centre[box.blocks.diagonal]
         try:
             W = _completed(band, box.blocks, W)
         except np.linalg.LinAlgError:
             continue
-        regressions = Regressions.empty(W[diagonal]) if warm is None else warm.regressions
-        progress = first_progress(box.blocks, _COLD_CHANGE if warm is None or warm.before is None else _WARM_CHANGE)
-        if (result := _descend_until_certified(problem, box, W, regressions, progress, tol, careful)) is not None:
-            solution, regressions, n_sweeps = result
-            before = warm.last if warm is not None and W.size <= _LARGEST_KEPT else None
-            return solution.updated(
-                n_iter=n_sweeps, warm_start=WarmStart(Dual(problem, box.blocks, W), before, regressions)
-            )
+        before = warm.last if warm and _leads_to(warm.last.problem, problem) else None
+        regressions = warm.regressions if warm else Regressions.empty(variances)
+        progress = first_progress(box.blocks, _WARM_CHANGE if before else _COLD_CHANGE)
+        if result := _descend_until_certified(problem, box, W, regressions, progress, tol, careful):
+            solution, regressions = result
+            left = WarmStart(Dual(problem, box.blocks, W), before if W.size <= _LARGEST_KEPT else None, regressions)
+            return solution.updated(warm_start=left)
     return None
 
 
@@ -101,8 +98,7 @@ def _predicted(problem: Problem, box: Box, warm: WarmStart) -> Array:
     (last, blocks, W), before = warm.last, warm.before
     W = box.blocks.repack(W, blocks)
     fall = last.alpha - problem.alpha
-    is_on_path = before is not None and _leads_to(before.problem, last) and _leads_to(last, problem)
-    if before is not None and is_on_path and fall < 2 * (before.problem.alpha - last.alpha):
+    if before and _leads_to(last, problem) and fall < 2 * (before.problem.alpha - last.alpha):
         other = predicted = box.blocks.repack(before.W, before.blocks)
         share = fall / (last.alpha - before.problem.alpha)
     else:
@@ -125,7 +121,7 @@ def _completed(band: Band, blocks: Blocks, W: Array) -> Array:
 
 def _descend_until_certified(
     problem: Problem, box: Box, W: Array, regressions: Regressions, progress: Array, tol: float, careful: bool
-) -> tuple[Solution, Regressions, int] | None:
+) -> tuple[Solution, Regressions] | None:
     p = problem.band.size
     # More digits cost a small problem next to nothing.
     target, most_neighbours = tol * min(max((p / 120) ** 6, 1e-6), 1.0), 256
@@ -135,11 +131,13 @@ def _descend_until_certified(
         if change == INDEFINITE:
             return None
         if change == CRAMPED:
-            larger = regressions.enlarged()
-            regressions, most_neighbours = larger, most_neighbours * (2 if larger is regressions else 1)
+            if regressions.is_crowded:
+                regressions = regressions.enlarged()
+            else:
+                most_neighbours *= 2
             continue
         solution = problem.certify_untied(box, *regressions.precision(), W)
         n_sweeps = int(progress[:, N_SWEEPS].max())
         if solution.gap <= tol or n_sweeps >= MAX_SWEEPS or change == 0:
-            return solution, regressions, n_sweeps
+            return solution.updated(n_iter=n_sweeps), regressions
         target = change * max(0.5 * tol / solution.gap, 1e-3)

@@ -34,17 +34,18 @@ class Regressions(NamedTuple):
         starts = np.searchsorted(rows, np.arange(len(variances) + 1))
         return cls(starts, np.diff(starts), np.diff(starts), neighbours, np.zeros(len(rows)), variances)
 
+    @property
+    def is_crowded(self) -> bool:
+        """If not, there is room for any one regression."""
+        return bool(len(self.neighbours) < self.starts[-1] + 2 * len(self.variances))
+
     def enlarged(self) -> "Regressions":
-        """With plenty of unused room."""
-        used = self.starts[-1]
-        if len(self.neighbours) > 2 * (used + len(self.starts)):
-            return self
-        neighbours, coefficients = (
-            np.empty(4 * (used + len(self.starts)), np.int64),
-            np.empty(4 * (used + len(self.starts))),
+        """A copy with more room. It shares nothing, since a warm start may be used again after a fit that failed."""
+        starts, counts, rooms, neighbours, coefficients, variances = map(np.copy, self)
+        spare = 3 * len(neighbours) + 2 * len(variances)
+        return Regressions(
+            starts, counts, rooms, np.pad(neighbours, (0, spare)), np.pad(coefficients, (0, spare)), variances
         )
-        neighbours[:used], coefficients[:used] = self.neighbours[:used], self.coefficients[:used]
-        return self._replace(neighbours=neighbours, coefficients=coefficients)
 
     def precision(self) -> tuple[Array, Array, Array]:
         """The rows, columns and values of Θ's upper triangle, in order.

@@ -26,7 +26,7 @@ class Structure:
     def __and__(self, other: "Structure") -> "Structure":
         if not isinstance(other, Structure):
             return NotImplemented
-        return Combined(self.parts + other.parts)
+        return self if type(other) is Structure else Combined(self.parts + other.parts)
 
     def compile(self, size: int, names: Sequence[Hashable] | None = None) -> Pattern:
         """The pattern of a matrix of side `size`, whose variables (or all its rows) have these names."""
