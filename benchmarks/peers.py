@@ -60,10 +60,10 @@ def tightened(
     return timing
 
 
-def quietly(job: Callable[[], Any]) -> Timing:
+def quietly(job: Callable[[], Any], most: int = 5) -> Timing:
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
-        return best_of(job, seconds=0.5)
+        return best_of(job, most, seconds=0.5)
 
 
 def with_cvxpy(S: np.ndarray, labels: np.ndarray, alpha: float) -> np.ndarray:

@@ -22,6 +22,14 @@ HELD_OUT = [
     ("chain 500 1000 8", 0.08), ("cluster 800 200 8", 0.3), ("watts_strogatz 1200 600 8", 0.1), ("hub 1600 400 8", 0.2),
     ("erdos_renyi 2000 300 8", 0.2),
 ]  # fmt: skip
+PATHS = [
+    ("big5", 0.05), ("stocks", 0.1), ("arth800", 0.7), ("watts_strogatz 200 100 5", 0.15), ("cluster 600 300 5", 0.12),
+    ("hub 1000 200 5", 0.18),
+]  # fmt: skip
+HELD_OUT_PATHS = [
+    ("barabasi_albert 300 150 8", 0.12), ("stocks", 0.3), ("chain 500 1000 8", 0.05), ("arth800", 0.5),
+    ("watts_strogatz 1200 600 8", 0.09), ("erdos_renyi 2000 300 8", 0.16),
+]  # fmt: skip
 EXTREMES = [("chain 10 50", 0.1), ("erdos_renyi 50 30", 0.2), ("grid 5000 500", 0.17)]
 PEER_SECONDS = 6
 
@@ -52,21 +60,15 @@ def fits() -> Iterator[Row]:
 
 
 def paths() -> Iterator[Row]:
-    for name, last in [
-        ("big5", 0.05),
-        ("stocks", 0.1),
-        ("arth800", 0.7),
-        ("watts_strogatz 200 100 5", 0.15),
-        ("cluster 600 300 5", 0.12),
-        ("hub 1000 200 5", 0.18),
-    ]:
-        S = correlation(name)
-        alphas = list(np.geomspace(np.abs(S - np.eye(len(S))).max(), last, 30))
-        timing = best_of(partial(sg.solve_path, S, alphas))
-        excess = partial(excess_over, timing.value[-1], S)
-        yield against(
-            "path of 30", f"{name}, down to {last}", "glassoFast", timing, in_r("glassoFast", S, alphas, 60), excess
-        )
+    for work, cases in [("path of 30", PATHS), ("path of 30, held out", HELD_OUT_PATHS)]:
+        for name, last in cases:
+            S = correlation(name)
+            alphas = list(np.geomspace(np.abs(S - np.eye(len(S))).max(), last, 30))
+            timing = best_of(partial(sg.solve_path, S, alphas), seconds=2)
+            assert all(solution.converged for solution in timing.value)
+            excess = partial(excess_over, timing.value[-1], S)
+            theirs = in_r("glassoFast", S, alphas, 120)
+            yield against(work, f"{name}, down to {last}", "glassoFast", timing, theirs, excess)
 
 
 def estimator() -> Iterator[Row]:

@@ -18,6 +18,7 @@ from problems import correlation
 
 import sparseggm as sg
 from sparseggm.simulate import ground_truth, named_graph
+from sparseggm.structures import Dynamic
 
 SUITES = {
     suite.__name__: suite
@@ -52,6 +53,8 @@ def warm_up() -> None:
     """Load every compiled kernel, so that no timing includes it."""
     sg.solve(correlation("chain 600 100"), 0.4)
     sg.DynamicGGM(criterion="icomp").fit(np.random.default_rng(0).standard_normal((40, 2)))
+    for p in (5, 30):
+        sg.solve(correlation(f"chain {4 * p} 100"), 0.1, Dynamic(p, 4))
     for method in ("ipf", "htf"):
         ground_truth(named_graph("grid", 9), method)
 

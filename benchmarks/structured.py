@@ -16,25 +16,39 @@ from sparseggm.penalties import Fused, Group, LowRank
 from sparseggm.structures import Dynamic, Lag
 
 FREE = Lag("free", "free")
+STUDY_MODELS = {
+    "MaxDet3": [Lag("constant", "constant"), Lag("constant", "zero")],
+    "MaxDet400": [Lag(), Lag("free", "zero")],
+    "stationary": [Lag(), Lag()],
+}
 
 
-def _tied(n_genes: int, n_times: int) -> Row:
-    S, pattern = tcell_covariance(n_genes, n_times), Dynamic(n_genes, n_times).compile(n_genes * n_times)
+def _tied(work: str, case: str, S: np.ndarray, structure: Dynamic) -> Row:
+    pattern = structure.compile(len(S))
     labels = pattern.band.to_dense(pattern.scatter(np.arange(1, len(pattern.leaders) + 1))).astype(int)
-    timing = best_of(lambda: sg.solve(S, 0.1, Dynamic(n_genes, n_times)), most=20)
-    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1)), 600)
-    return against(
-        f"tied fit, {n_genes} × {n_times}",
-        "tcell, alpha 0.1",
-        "CVXPY",
-        timing,
-        theirs,
-        partial(excess_over, timing.value, S),
+    timing = best_of(partial(sg.solve, S, 0.1, structure), most=20)
+    assert timing.value.converged
+    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1), most=20), 600)
+    return against(work, f"{case}, alpha 0.1", "CVXPY", timing, theirs, partial(excess_over, timing.value, S))
+
+
+def _tied_genes(n_genes: int, n_times: int) -> Row:
+    return _tied(
+        f"tied fit, {n_genes} × {n_times}", "tcell", tcell_covariance(n_genes, n_times), Dynamic(n_genes, n_times)
     )
 
 
+def _study_fits() -> Iterator[Row]:
+    """Ten replicates of five variables that depend on their own past alone. No tuning has used these."""
+    for name, lags in STUDY_MODELS.items():
+        for seed in range(2):
+            rows = np.random.default_rng(seed).standard_normal((10, 10))
+            rows[:, 5:] += 0.7 * rows[:, :5]
+            yield _tied("tied fit, 5 × 2, held out", f"{name}, seed {seed}", np.corrcoef(rows.T), Dynamic(5, 2, lags))
+
+
 def chains() -> Iterator[Row]:
-    yield from (_tied(5, 2), _tied(20, 5))
+    yield from (_tied_genes(5, 2), *_study_fits(), _tied_genes(20, 5))
     S = tcell_covariance()
     near = np.abs(np.subtract.outer(*2 * [np.arange(580) // 58])) <= 1
     for alpha in (0.3, 0.1, 0.03):
@@ -52,7 +66,7 @@ def chains() -> Iterator[Row]:
 
 def large_conic() -> Iterator[Row]:
     """Takes several minutes."""
-    yield _tied(58, 10)
+    yield _tied_genes(58, 10)
 
 
 def _blocks(p: int, count: int, n: int) -> np.ndarray:

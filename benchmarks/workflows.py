@@ -49,19 +49,25 @@ def searches() -> Iterator[Row]:
 
 
 def cores() -> Iterator[Row]:
-    X, S, truths = (samples("stocks"), correlation("grid 2000 500 5"), {"truth": RandomTruth(variables=60, r=0.4)})
+    def search(name: str, **options: Any) -> Callable[[int], Any]:
+        X = samples(name)
+        return lambda n_jobs: sg.SparseGGM(n_jobs=n_jobs, random_state=0, **options).fit(X)
+
+    S, truths = correlation("grid 2000 500 5"), {"truth": RandomTruth(variables=60, r=0.4)}
     jobs: dict[str, Callable[[int], Any]] = {
         "one fit, grid 2000": lambda n_jobs: sg.solve(S, 0.15),
-        "default search, stocks": lambda n_jobs: sg.SparseGGM(n_jobs=n_jobs).fit(X),
-        "cv search, stocks": lambda n_jobs: sg.SparseGGM(criterion="cv", cv=6, n_jobs=n_jobs).fit(X),
-        "stars search, big5": lambda n_jobs: sg.SparseGGM(criterion="stars", n_jobs=n_jobs).fit(samples("big5")),
+        **{f"default search, {name}": search(name) for name in ("big5", "stocks", "hub 1600 400 8", "grid 2000 500 5")},
+        "cv search, stocks": search("stocks", criterion="cv", cv=6),
+        "stars search, big5": search("big5", criterion="stars"),
         "study of 150 fits": lambda n_jobs: sg.study(truths, [200], {"default": sg.SparseGGM()}, 150, n_jobs=n_jobs),
     }
     for case, job in jobs.items():
-        one = best_of(partial(job, 1), most=3, seconds=2)
-        with threadpool_limits(os.cpu_count()):
-            job(-1) if "study" in case else None  # The workers start once.
-            yield Row("all cores", case, "one core", best_of(partial(job, -1), most=3, seconds=2).seconds, one.seconds)
+        one, every = [], []
+        for _ in range(4):  # In turn, so that the machine's drift falls on both. The first also starts the workers.
+            one.append(best_of(partial(job, 1), most=1).seconds)
+            with threadpool_limits(os.cpu_count()):
+                every.append(best_of(partial(job, -1), most=1).seconds)
+        yield Row("all cores", case, "one core", min(every), min(one))
 
 
 def _long_series(n_times: int) -> tuple[float, float]:

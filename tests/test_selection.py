@@ -167,9 +167,9 @@ def test_large_folds_can_run_in_other_processes():
         pd.testing.assert_frame_equal(model.set_params(n_jobs=2).fit(data).path_, expected)
 
 
-@pytest.mark.parametrize("options", [{}, {"adaptive": False}, {"alpha": [0.3, 0.25, 0.2], "refit": True}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"refit": False}, {"alpha": [0.01, 0.003, 0.001], "adaptive": True}], ids=str)
 def test_a_large_search_overlaps_its_stages_and_changes_nothing(options, monkeypatch):
-    data, threads, fit = oracle.random_data(0, 150, 240), set(), Task.fit
+    data, threads, fit = oracle.random_data(0, 150, 400), set(), Task.fit
     one = sg.SparseGGM(**options).fit(data)
     monkeypatch.setattr(Task, "fit", lambda *arguments: threads.add(threading.get_ident()) or fit(*arguments))
     two = sg.SparseGGM(n_jobs=2, **options).fit(data)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from threading import Event
 from typing import Any
 
@@ -14,6 +14,7 @@ from joblib import effective_n_jobs
 from sparseggm.core.couplings import Trace
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import NoOptimumError
+from sparseggm.core.solution import Solution
 from sparseggm.runtime.workers import on_last, progress
 from sparseggm.selection.criteria import CLOSED_FORM, UndefinedCriterionError, ebic
 from sparseggm.selection.path import top_of_grid
@@ -27,7 +28,7 @@ _STEP = 0.85
 # Workers take this many alphas at a time, since handing out jobs takes as long as a small fit.
 _RESAMPLED_CHUNK = 4
 # A smaller fit is mostly calls from Python, which threads cannot share.
-_FEWEST_OVERLAPPED_CELLS = 50_000
+_FEWEST_OVERLAPPED_CELLS, _FEWEST_OVERLAPPED_VARIABLES, _FEWEST_OVERLAPPED_EDGES = 160_000, 100, 200
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,26 @@ def fit_once(task: Task, plan: Plan, alpha: float | None, budget: float | None =
 def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     """The best estimate among `alphas`, or along the automatic grid until the choice is settled."""
     judge = judge_for(task, plan)
-    if not _gains_from_threads(task, plan):
+    if not _may_overlap(task, plan):
         return _walk(Walker(task, plan), judge, alphas)
-    if not plan.adaptive:
-        return _walk(Walker(task, plan), judge, alphas, Event())
-    # The pilot's last and dearest fits only confirm that an earlier one was the best.
-    return on_last(pilots(task), lambda pilot, overtaken: _walk(Walker(task, plan, pilot), judge, alphas, overtaken))
+
+    def walk_from(pilot: Solution, overtaken: Event | None = None) -> Choice:
+        return _walk(Walker(task, plan, pilot), judge, alphas, overtaken)
+
+    # The pilot's last and dearest fits only confirm that an earlier one was the best, so there is no need to wait.
+    candidates = pilots(task)
+    for pilot in candidates:
+        if pilot.n_edges >= _FEWEST_OVERLAPPED_EDGES:
+            return on_last(chain([pilot], candidates), walk_from)
+    return walk_from(pilot)
 
 
-def _gains_from_threads(task: Task, plan: Plan) -> bool:
-    """Resampling has better uses for them, and a user's criterion must see only the fits that count."""
-    is_large = task.problem.band.n_cells >= _FEWEST_OVERLAPPED_CELLS
-    return is_large and plan.criterion in CLOSED_FORM and not plan.verbose and effective_n_jobs(plan.n_jobs) > 1
+def _may_overlap(task: Task, plan: Plan) -> bool:
+    """Resampling has better uses for threads, and a user's criterion must see only the fits that count."""
+    band = task.problem.band
+    is_large = band.n_cells >= _FEWEST_OVERLAPPED_CELLS and band.n_variables >= _FEWEST_OVERLAPPED_VARIABLES
+    has_stages = plan.adaptive and plan.criterion in CLOSED_FORM
+    return is_large and has_stages and not plan.verbose and effective_n_jobs(plan.n_jobs) > 1
 
 
 def _walk(walker: Walker, judge: "Judge", alphas: list[float] | None, overtaken: Event | None = None) -> Choice:
@@ -94,7 +103,7 @@ def _walk(walker: Walker, judge: "Judge", alphas: list[float] | None, overtaken:
     trail, rows, notes = Trail(), [], []
     best: tuple[float, Fit, float] | None = None
     unstable = False
-    estimates = walker.estimates(grid, rough=alphas is None, overlapped=overtaken is not None)
+    estimates = walker.estimates(grid, rough=alphas is None, overlapped=plan.refit and overtaken is not None)
     for alpha, fit, value in progress(_judged(estimates, judge, chunk), "alphas", plan.verbose):
         if overtaken is not None and overtaken.is_set():
             raise CancelledError
