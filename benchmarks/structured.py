@@ -26,9 +26,9 @@ STUDY_MODELS = {
 def _tied(work: str, case: str, S: np.ndarray, structure: Dynamic) -> Row:
     pattern = structure.compile(len(S))
     labels = pattern.band.to_dense(pattern.scatter(np.arange(1, len(pattern.leaders) + 1))).astype(int)
-    timing = best_of(partial(sg.solve, S, 0.1, structure), most=20)
+    timing = best_of(partial(sg.solve, S, 0.1, structure), most=1000, seconds=0.5 if len(S) < 50 else 2)
     assert timing.value.converged
-    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1), most=20), 600)
+    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1), most=1000), 600)
     return against(work, f"{case}, alpha 0.1", "CVXPY", timing, theirs, partial(excess_over, timing.value, S))
 
 

@@ -20,6 +20,7 @@ from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.dense import dense_log_det
 from sparseggm.linalg.factor import Factor
+from sparseggm.linalg.lasso import nearest_slopes
 from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
 
 
@@ -94,8 +95,9 @@ class Problem:
 
     def subgradient(self, parameters: Array, wanted: Array) -> Array:
         """The penalty's subgradient at `parameters` that lies nearest to `wanted`."""
-        above, below = self.slopes
-        return np.where(parameters == 0, np.minimum(np.maximum(wanted, -below), above), np.sign(parameters) * below)
+        slopes = np.empty(len(parameters))
+        nearest_slopes(parameters, wanted, *self.slopes, slopes)
+        return slopes
 
     def certify(self, parameters: Array, inverse: Array, log_det: float) -> Solution:
         """Judge Θ(β), given its log-determinant and its inverse: as strips, or as one strip that holds it whole."""

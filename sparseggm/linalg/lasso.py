@@ -61,6 +61,18 @@ def solve_lasso(
 
 
 @subroutine
+def nearest_slope(x: float, wanted: float, above: float, below: float) -> float:
+    """The subgradient of one coordinate's penalty at x that lies nearest to `wanted`."""
+    return above if x > 0 else -below if x < 0 else min(max(wanted, -below), above)
+
+
+@kernel
+def nearest_slopes(x: Array, wanted: Array, above: Array, below: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = nearest_slope(x[i], wanted[i], above[i], below[i])
+
+
+@subroutine
 def _solve_on_support(
     G: Array, residual: Array, above: Array, below: Array, x: Array, scratch: Array, support: Array
 ) -> bool:

@@ -11,7 +11,7 @@ from sparseggm.core.pattern import Entries
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
-from sparseggm.linalg.lasso import SPARE_ROWS, cholesky, solve_lasso
+from sparseggm.linalg.lasso import SPARE_ROWS, cholesky, nearest_slope, solve_lasso
 from sparseggm.runtime.jit import kernel, subroutine
 
 MAX_STEPS = 40
@@ -97,10 +97,9 @@ def _iterate(
         write_hessian(covariance, entries, chosen, H, products)
         promise = 0.0
         for a in range(n):
-            slope = min(max(descent[a], -downs[a]), ups[a]) if x[a] == 0 else ups[a] if x[a] > 0 else -downs[a]
-            promise += (descent[a] - slope) ** 2 / H[a, a]
+            promise += (descent[a] - nearest_slope(x[a], descent[a], ups[a], downs[a])) ** 2 / H[a, a]
         # Solving more finely than Newton's own error, or than was asked, would be wasted.
-        fineness = 0.01 * min(max(promise * promise, accuracy), 1.0)
+        fineness = 0.03 * min(max(promise * promise, accuracy), 1.0)
         if not solve_lasso(H, residual, ups, downs, x, fineness, table[6 + n :], integers[1]):
             return n_steps, -np.inf
         length, square = 1.0, 0.0
