@@ -42,7 +42,7 @@ def solve(
     weights
         The symmetric matrix w. 0 leaves a cell unpenalised, and infinity makes it zero.
     solver
-        `"auto"`, `"coordinate"`, `"newton"`, `"conic"` (CVXPY with SCS), or another CVXPY solver's name.
+        `"auto"`, `"coordinate"`, `"dense"`, `"newton"`, `"conic"` (CVXPY with SCS), or another CVXPY solver's name.
     tol
         The bound on the duality gap of the returned matrix.
     budget

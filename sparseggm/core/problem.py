@@ -160,11 +160,10 @@ class Problem:
         blocks = box.blocks
         trace = shift_into(box, W, rows, columns, values)
         log_det = sparse_log_det(self.band.size, rows, columns, values)
-        # Rough nanoseconds to multiply W by Θ, and to factorise it.
         side = blocks.size / self.band.size
-        if log_det > -np.inf and 2e4 + len(values) * side / 3 < 8e3 * len(blocks.bounds) + blocks.size * (
-            2 + side / 100
-        ):
+        multiplying = 2e4 + len(values) * side / 3  # rough nanoseconds
+        factorising = 8e3 * len(blocks.bounds) + blocks.size * (2 + side / 100)
+        if multiplying < factorising and log_det > -np.inf:
             dual_log_det = log_det_product_bound(rows, columns, values, blocks, W) - log_det
         else:
             dual_log_det = sum(map(dense_log_det, blocks.squares(W)))

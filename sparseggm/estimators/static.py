@@ -56,7 +56,7 @@ class SparseGGM(GraphicalModel):
     intervals, n_resamples, level
         "bootstrap" or "wald" adds intervals for the partial correlations to `edges()`.
     n_jobs, random_state, verbose
-        For cross-validation, StARS and the bootstrap, as in scikit-learn.
+        For searches and the bootstrap, as in scikit-learn.
 
     Attributes
     ----------

@@ -174,6 +174,7 @@ def _read(
                 compression=None,
                 encoding_errors="replace",  # only in a header that is skipped
                 sep=delimiter,
+                # pandas cannot use the comma for both. Given a mark that never occurs, it leaves those cells as text.
                 decimal="," if decimal == "," != delimiter else "." if decimal != "," else "\x01",
                 names=range(width),
                 index_col=False,

@@ -31,7 +31,7 @@ class Fit:
     n_em_steps: int = 0
 
     def stored(self) -> "Fit":
-        """Without the dual matrix, which the next fit may overwrite."""
+        """Without the warm start, which the next fit may overwrite."""
         return replace(self, solution=self.solution.stored())
 
     @property

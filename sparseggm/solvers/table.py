@@ -57,9 +57,11 @@ def _candidates(problem: Problem, solver: str) -> Iterator[str]:
         is_native = False
         for name, each in SOLVERS.items():
             # CVXPY is far too slow to be a silent last resort.
-            if not is_native if each is conic else each.accepts(problem):
+            if each is not conic and each.accepts(problem):
                 is_native = True
                 yield name
+        if not is_native:
+            yield "conic"
     elif solver not in SOLVERS:
         if str(solver).upper() not in conic.backends():
             names = ", ".join(["auto", *SOLVERS, *conic.backends()])
