@@ -1,15 +1,28 @@
 import gc
+import os
 import threading
 
+import joblib
 import pytest
 
 from sparseggm.runtime import jit
-from sparseggm.runtime.workers import on_last, one_ahead
+from sparseggm.runtime.workers import on_last, one_ahead, run_each
 
 
 def failing(count):
     yield from range(count)
     raise KeyError("the items ran out")
+
+
+def test_quick_small_jobs_stay_in_this_thread_unless_the_user_sets_a_backend():
+    def places(is_large):
+        return set(run_each(lambda _: (os.getpid(), threading.get_ident()), range(4), 2, is_large))
+
+    here = os.getpid(), threading.get_ident()
+    assert places(is_large=False) == {here}
+    assert here not in places(is_large=True)
+    with joblib.parallel_config(backend="loky"):
+        assert os.getpid() not in dict(places(is_large=False))
 
 
 def test_one_ahead_yields_everything_before_an_error():

@@ -154,9 +154,11 @@ def test_every_criterion_has_a_meaning_for_few_replicates_or_says_why_not(criter
         model.set_params(lags=[Lag("free", "free")]).fit(data)
 
 
+@pytest.mark.parametrize("data", [X, oracle.random_data(0, 50, 230)], ids=["processes", "threads"])
 @pytest.mark.parametrize("criterion", ["cv", "stars"])
-def test_results_do_not_depend_on_the_workers(criterion):
-    one, two = (sg.SparseGGM(criterion=criterion, n_jobs=n_jobs, random_state=1).fit(X) for n_jobs in (1, 2))
+def test_results_do_not_depend_on_the_workers(criterion, data, monkeypatch):
+    monkeypatch.setattr("sparseggm.runtime.workers._SECONDS_WORTH_PROCESSES", 0)
+    one, two = (sg.SparseGGM(criterion=criterion, n_jobs=n_jobs, random_state=1).fit(data) for n_jobs in (1, 2))
     pd.testing.assert_frame_equal(one.path_, two.path_, check_exact=True)
 
 

@@ -74,7 +74,7 @@ _MODEL = [
     click.option("--strength", type=float, help="The second penalty's strength. Without it, the criterion chooses."),
     click.option("--solver", help="auto, coordinate, newton, splitting, conic, or a CVXPY solver."),
     click.option("--tol", type=float, help="The bound on the duality gap (default: 1e-5)."),
-    click.option("--jobs", "n_jobs", type=int, help="Workers for cv, stars and the bootstrap; -1 for all cores."),
+    click.option("--jobs", "n_jobs", type=int, help="Workers for searches and the bootstrap; -1 for all cores."),
     click.option("--seed", "random_state", type=int, default=0, help="For stars and the bootstrap (default: 0)."),
 ]
 

@@ -1,5 +1,6 @@
 """Spread work over threads and joblib's workers, with a progress bar once it proves slow."""
 
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
@@ -7,6 +8,7 @@ from threading import Event
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from sparseggm.runtime.threads import one_thread
@@ -15,6 +17,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PATIENCE_SECONDS = 3
+# A new process spends about two seconds on its imports.
+_SECONDS_WORTH_PROCESSES = 6
 
 
 def progress(items: Iterable[Item], label: str, verbose: int = 0, total: int | None = None) -> Any:
@@ -24,12 +28,25 @@ def progress(items: Iterable[Item], label: str, verbose: int = 0, total: int | N
     return tqdm(items, desc=label, total=total, delay=_PATIENCE_SECONDS, leave=False, disable=None)
 
 
-def run_each(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> Iterable[Result]:
-    """Yield `job(item)` in order. Each job has one BLAS thread, so results do not depend on `n_jobs`."""
-    # Threads share the data, and the kernels release the interpreter's lock. Where the user asks for processes,
-    # joblib would hand them large arrays read-only, but a warm start is written to.
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", max_nbytes=None)
-    return parallel(delayed(_on_one_thread)(job, item) for item in items)
+def run_each(
+    job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, is_large: bool
+) -> Iterator[Result]:
+    """Yield `job(item)` in order. Each job has one BLAS thread, so results do not depend on `n_jobs`.
+
+    Large jobs run in threads, which share their data. Small ones would only queue for the interpreter's lock, so
+    they go to processes if the first shows that the rest will take long enough. A joblib backend that the user
+    has set takes all of them.
+    """
+    prefer = "threads"
+    if not is_large and getattr(get_active_backend(prefer=prefer)[0], "uses_threads", False):
+        started = time.perf_counter()
+        yield _on_one_thread(job, items[0])
+        prefer, items = "processes", items[1:]
+        if (time.perf_counter() - started) * len(items) < _SECONDS_WORTH_PROCESSES:
+            n_jobs = 1
+    # joblib would hand processes their large arrays read-only, but a warm start is written to.
+    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator", max_nbytes=None)
+    yield from parallel(delayed(_on_one_thread)(job, item) for item in items)
 
 
 def _on_one_thread(job: Callable[[Item], Result], item: Item) -> Result:

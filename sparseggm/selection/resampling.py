@@ -78,7 +78,9 @@ class _Resampled:
 
     def _results(self, alphas: list[float]) -> list[tuple]:
         """For each alpha, every part's result."""
-        done = list(run_each(partial(_advance, self.task, self.plan, alphas), self.parts, self.plan.n_jobs))
+        done = list(
+            run_each(partial(_advance, self.task, self.plan, alphas), self.parts, self.plan.n_jobs, self.task.is_large)
+        )
         self.parts = [part for part, _ in done]
         return list(zip(*(results for _, results in done), strict=True))
 

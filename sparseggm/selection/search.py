@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from threading import Event
@@ -27,8 +27,8 @@ from sparseggm.selection.task import Fit, Task
 _STEP = 0.85
 # Workers take this many alphas at a time, since handing out jobs takes as long as a small fit.
 _RESAMPLED_CHUNK = 4
-# A smaller fit is mostly calls from Python, which threads cannot share.
-_FEWEST_OVERLAPPED_CELLS, _FEWEST_OVERLAPPED_VARIABLES, _FEWEST_OVERLAPPED_EDGES = 160_000, 100, 200
+# The adaptive path of a smaller model is too quick to be worth a thread.
+_FEWEST_OVERLAPPED_CELLS, _FEWEST_OVERLAPPED_EDGES = 160_000, 200
 
 
 @dataclass(frozen=True)
@@ -64,26 +64,30 @@ def fit_once(task: Task, plan: Plan, alpha: float | None, budget: float | None =
 def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     """The best estimate among `alphas`, or along the automatic grid until the choice is settled."""
     judge = judge_for(task, plan)
-    if not _may_overlap(task, plan):
-        return _walk(Walker(task, plan), judge, alphas)
+    has_threads = task.is_large and effective_n_jobs(plan.n_jobs) > 1
+    if has_threads and plan.criterion in ("cv", "stars"):
+        # Judging nothing fits the parts' own pilots, which need not wait for that of the whole sample.
+        with ThreadPoolExecutor(1) as thread:
+            walker = thread.submit(Walker, task, plan)
+            judge({})
+        return _walk(walker.result(), judge, alphas)
+    # A user's criterion, like a progress bar, must see only the fits that count.
+    if has_threads and plan.adaptive and plan.criterion in CLOSED_FORM and not plan.verbose:
+        return _search_overlapped(task, plan, judge, alphas)
+    return _walk(Walker(task, plan), judge, alphas)
+
+
+def _search_overlapped(task: Task, plan: Plan, judge: "Judge", alphas: list[float] | None) -> Choice:
+    """The pilot's last and dearest fits only confirm that an earlier one was the best, so do not wait for them."""
 
     def walk_from(pilot: Solution, overtaken: Event | None = None) -> Choice:
         return _walk(Walker(task, plan, pilot), judge, alphas, overtaken)
 
-    # The pilot's last and dearest fits only confirm that an earlier one was the best, so there is no need to wait.
     candidates = pilots(task)
     for pilot in candidates:
-        if pilot.n_edges >= _FEWEST_OVERLAPPED_EDGES:
+        if pilot.n_edges >= _FEWEST_OVERLAPPED_EDGES and task.problem.band.n_cells >= _FEWEST_OVERLAPPED_CELLS:
             return on_last(chain([pilot], candidates), walk_from)
     return walk_from(pilot)
-
-
-def _may_overlap(task: Task, plan: Plan) -> bool:
-    """Resampling has better uses for threads, and a user's criterion must see only the fits that count."""
-    band = task.problem.band
-    is_large = band.n_cells >= _FEWEST_OVERLAPPED_CELLS and band.n_variables >= _FEWEST_OVERLAPPED_VARIABLES
-    has_stages = plan.adaptive and plan.criterion in CLOSED_FORM
-    return is_large and has_stages and not plan.verbose and effective_n_jobs(plan.n_jobs) > 1
 
 
 def _walk(walker: Walker, judge: "Judge", alphas: list[float] | None, overtaken: Event | None = None) -> Choice:

@@ -77,6 +77,11 @@ class Task:
         """How many numbers the data hold, once they are centred."""
         return self.moments.n * self.problem.band.size - (self.sample.n_missing if self.sample else 0)
 
+    @property
+    def is_large(self) -> bool:
+        """Whether a fit spends its time in compiled code, where threads can run side by side."""
+        return self.problem.band.n_cells >= 50_000 and self.problem.band.n_variables >= 64
+
     def on(self, part: Sample) -> "Task":
         """The same model on part of the sample, centred and scaled afresh."""
         moments = self.recipe.moments(part, whole=self.moments)

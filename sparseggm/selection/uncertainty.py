@@ -34,7 +34,7 @@ def bootstrap(task: Task, plan: Plan, choice: Choice, n_resamples: int, level: f
     """Repeat every stage, at the chosen alpha, on resampled replicates or blocks of time."""
     by_replicate = splits_replicates(task, "The bootstrap")
     job = partial(_estimate_again, task, plan, choice.alpha, choice.fit.solution.cells, by_replicate)
-    results = run_each(job, generator(plan.random_state).spawn(n_resamples), plan.n_jobs)
+    results = run_each(job, generator(plan.random_state).spawn(n_resamples), plan.n_jobs, task.is_large)
     draws = np.array([draw for draw in progress(results, "bootstrap", plan.verbose, n_resamples) if draw is not None])
     if len(draws) < n_resamples / 2:
         raise NoOptimumError(f"Only {len(draws)} of {n_resamples} resamples could be fitted. Use a larger alpha.")

@@ -23,9 +23,6 @@ CHANGE, EXPECTED, RELAXATION, N_SWEEPS, SLACK = range(5)
 # What a sweep may return in place of its change.
 INDEFINITE, CRAMPED = -1.0, -2.0
 
-# Overshooting saves a third of the sweeps where they converge slowly, so it follows their rate, up to this share.
-_MOST_OVERSHOOT = 0.35
-_STALLED_RATE = 0.8
 _LONGEST_BATCH = 32
 _FEWEST_ADMITTED = 20
 # Each regression is solved this much more finely than the change expected of its column; a small one, finer still.
@@ -73,14 +70,20 @@ def descend(
                 return change
             rate = min(max(change / state[CHANGE], 0.01), 1.0) if state[CHANGE] else 1.0
             state[CHANGE], state[EXPECTED] = change, change * rate
-            if rate > _STALLED_RATE and state[N_SWEEPS] > 0:
+            if rate == 1 and state[N_SWEEPS] > 0:
                 state[SLACK] *= 0.1  # Where G is ill-conditioned, the regressions' own errors can keep W moving.
             state[N_SWEEPS] += 1
-            state[RELAXATION] = 1 + min(np.sqrt(rate), _MOST_OVERSHOOT) if state[N_SWEEPS] > 1 and not careful else 1.0
+            state[RELAXATION] = 1 + _overshoot(rate) if state[N_SWEEPS] > 1 and not careful else 1.0
             if state[EXPECTED] <= target * side:
                 break
         total += state[EXPECTED]
     return total
+
+
+@subroutine
+def _overshoot(rate: float) -> float:
+    """The slower the changes fall, the more sweeps it saves to overshoot; if they do not fall, it is a risk."""
+    return min(np.sqrt(rate), max(0.35, 0.7 * rate if rate < 1 else 0.0))
 
 
 @inlined
