@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from threading import Event
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
@@ -37,16 +38,19 @@ def run_each(
     they go to processes if the first shows that the rest will take long enough. A joblib backend that the user
     has set takes all of them.
     """
-    prefer = "threads"
-    if not is_large and getattr(get_active_backend(prefer=prefer)[0], "uses_threads", False):
+    job, n_jobs = partial(_on_one_thread, job), effective_n_jobs(n_jobs)
+    if n_jobs > 1 and getattr(get_active_backend(prefer="threads")[0], "uses_threads", False):
+        if is_large:
+            with ThreadPoolExecutor(n_jobs) as threads:  # joblib's own threads are polled, which costs a tenth.
+                yield from threads.map(job, items)
+            return
         started = time.perf_counter()
-        yield _on_one_thread(job, items[0])
-        prefer, items = "processes", items[1:]
+        yield job(items[0])
+        items = items[1:]
         if (time.perf_counter() - started) * len(items) < _SECONDS_WORTH_PROCESSES:
             n_jobs = 1
     # joblib would hand processes their large arrays read-only, but a warm start is written to.
-    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator", max_nbytes=None)
-    yield from parallel(delayed(_on_one_thread)(job, item) for item in items)
+    yield from Parallel(n_jobs=n_jobs, return_as="generator", max_nbytes=None)(map(delayed(job), items))
 
 
 def _on_one_thread(job: Callable[[Item], Result], item: Item) -> Result:
