@@ -7,7 +7,7 @@ import numpy as np
 from peers import in_r, objective, quietly, tightened, with_cvxpy
 from problems import correlation, samples
 from sklearn.covariance import GraphicalLasso, graphical_lasso
-from timing import Row, Timing, against, best_of, limited
+from timing import Row, Timing, against, best_of, in_turn, limited
 
 import sparseggm as sg
 
@@ -64,10 +64,11 @@ def paths() -> Iterator[Row]:
         for name, last in cases:
             S = correlation(name)
             alphas = list(np.geomspace(np.abs(S - np.eye(len(S))).max(), last, 30))
-            timing = best_of(partial(sg.solve_path, S, alphas), seconds=2)
+            timing, theirs = in_turn(
+                partial(best_of, partial(sg.solve_path, S, alphas)), partial(in_r, "glassoFast", S, alphas, 120)
+            )
             assert all(solution.converged for solution in timing.value)
             excess = partial(excess_over, timing.value[-1], S)
-            theirs = in_r("glassoFast", S, alphas, 120)
             yield against(work, f"{name}, down to {last}", "glassoFast", timing, theirs, excess)
 
 

@@ -9,7 +9,7 @@ from peers import BLOCKED, in_r, objective, quietly, tightened, with_cvxpy
 from plain import excess_over
 from problems import correlation, real, tcell_covariance
 from scipy.linalg import block_diag
-from timing import Row, Timing, against, best_of, limited
+from timing import Row, Timing, against, best_of, in_turn, limited
 
 import sparseggm as sg
 from sparseggm.penalties import Fused, Group, LowRank
@@ -26,9 +26,11 @@ STUDY_MODELS = {
 def _tied(work: str, case: str, S: np.ndarray, structure: Dynamic) -> Row:
     pattern = structure.compile(len(S))
     labels = pattern.band.to_dense(pattern.scatter(np.arange(1, len(pattern.leaders) + 1))).astype(int)
-    timing = best_of(partial(sg.solve, S, 0.1, structure), most=1000, seconds=0.5 if len(S) < 50 else 2)
+    timing, theirs = in_turn(
+        partial(best_of, partial(sg.solve, S, 0.1, structure), 1000, 0.5),
+        partial(limited, partial(quietly, partial(with_cvxpy, S, labels, 0.1), 1000), 600),
+    )
     assert timing.value.converged
-    theirs = limited(partial(quietly, partial(with_cvxpy, S, labels, 0.1), most=1000), 600)
     return against(work, f"{case}, alpha 0.1", "CVXPY", timing, theirs, partial(excess_over, timing.value, S))
 
 

@@ -43,6 +43,14 @@ def best_of(job: Callable[[], Any], most: int = 5, seconds: float = 1.0) -> Timi
     return Timing(min(times), value)
 
 
+def in_turn(ours: Callable[[], Timing], theirs: Callable[[], Timing]) -> tuple[Timing, Timing]:
+    """The best of each over up to three rounds, so that a slow spell of the machine cannot fall on one alone."""
+    rounds, start = [], time.perf_counter()
+    while len(rounds) < 3 and time.perf_counter() - start < 20:
+        rounds.append((ours(), theirs()))
+    return tuple(min(timings, key=lambda timing: timing.seconds) for timings in zip(*rounds, strict=True))
+
+
 def limited(job: Callable[[], Timing], seconds: float) -> Timing:
     """Run a peer in a process of its own, so that it can time out or fail."""
     receiver, sender = multiprocessing.Pipe(duplex=False)

@@ -59,7 +59,7 @@ def cores() -> Iterator[Row]:
         **{f"default search, {name}": search(name) for name in ("big5", "stocks", "hub 1600 400 8", "grid 2000 500 5")},
         "cv search, stocks": search("stocks", criterion="cv"),
         "cv search, chain 30 100": search("chain 30 100", criterion="cv"),
-        "bootstrap of 600 searches, chain 30 100": search("chain 30 100", intervals="bootstrap", n_resamples=600),
+        "bootstrap of 1,500 fits, chain 30 100": search("chain 30 100", intervals="bootstrap", n_resamples=1500),
         "stars search, big5": search("big5", criterion="stars"),
         "study of 150 fits": lambda n_jobs: sg.study(truths, [200], {"default": sg.SparseGGM()}, 150, n_jobs=n_jobs),
     }

@@ -8,7 +8,16 @@ from sparseggm.linalg.factor import Factor
 from sparseggm.linalg.lasso import SPARE_ROWS, solve_lasso
 from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
 
-BANDS = [Band(4), Band(3, 4, 0), Band(3, 5, 1), Band(2, 6, 2), Band(1, 4, 3), Band(2, 40, 1), Band(2, 30, 3)]
+BANDS = [
+    Band(4),
+    Band(3, 4, 0),
+    Band(3, 5, 1),
+    Band(2, 6, 2),
+    Band(1, 4, 3),
+    Band(2, 40, 1),
+    Band(2, 30, 3),
+    Band(40, 12, 2),
+]
 
 
 def banded(band, seed, shift=0.0):
@@ -18,7 +27,7 @@ def banded(band, seed, shift=0.0):
 
 @pytest.mark.parametrize("band", BANDS, ids=str)
 def test_banded_operations_match_dense_ones(band):
-    precision, direction = banded(band, 0, shift=12), banded(band, 1)
+    precision, direction = banded(band, 0, shift=12 + band.width), banded(band, 1)
     covariance, factor = np.linalg.inv(precision), Factor(band, band.from_dense(precision))
     curved = band.from_dense(covariance @ direction @ covariance)
     vectors = np.random.default_rng(2).standard_normal((3, band.size))

@@ -17,6 +17,8 @@ from sparseggm.runtime.jit import allocating_kernel
 
 Recursion = Callable[[Array, Array, Array], None]
 
+_CACHED_CELLS = 20_000
+
 
 class Factor:
     """The factorisation of a positive definite Θ. Raises `LinAlgError` for any other matrix."""
@@ -82,23 +84,28 @@ class Factor:
 
     def inverse_hessian_product(self, change: Array) -> Array:
         """The banded Δ for which the band of Σ Δ Σ is `change`."""
-        D = self._pivots
-        if self.band.order == 0:
-            return D @ change @ D
-        B, p = self._regressions, self.band.n_variables
-        within, across = change[:, :, :p], change[:, :, p:]
-        own = B @ self.band.futures(change, padding=0.0)
-        own += across
-        dD = D @ _symmetric(within + (own + across) @ B.mT) @ D
-        D_dB, dD_B = D @ own @ self._future_precision, dD @ B
-        dD_B += D_dB
-        strips = np.concatenate([dD, dD_B], axis=2)
-        D_dB += dD_B
-        later = _symmetric(B.mT @ D_dB)
-        for lag in range(1, self.band.order + 1):
-            start = (lag - 1) * p
-            strips[lag:, :, : B.shape[2] - start] += later[:-lag, start : start + p, start:]
-        return strips
+        band, p = self.band, self.band.n_variables
+        if band.order == 0:
+            return self._pivots @ change @ self._pivots
+        futures, strips = band.futures(change, padding=0.0), np.zeros((band.n_times + band.order, p, band.width))
+        # The times are independent here, and a long series taken whole would fill memory with temporaries.
+        step = 1 + _CACHED_CELLS // (p * band.width)
+        for first in range(0, band.n_times, step):
+            times = slice(first, first + step)
+            D, B, across = self._pivots[times], self._regressions[times], change[times, :, p:]
+            own = B @ futures[times] + across
+            dD = D @ _symmetric(change[times, :, :p] + (own + across) @ B.mT) @ D
+            D_dB = D @ own @ self._future_precision[times]
+            dE = dD @ B + D_dB
+            later, here = _symmetric(B.mT @ (D_dB + dE)), strips[first : first + len(D)]
+            here[:, :, :p] += dD
+            here[:, :, p:] += dE
+            for lag in range(1, band.order + 1):
+                start = (lag - 1) * p
+                strips[first + lag : first + lag + len(D), :, : B.shape[2] - start] += later[
+                    :, start : start + p, start:
+                ]
+        return strips[: band.n_times]
 
     def solve(self, vectors: Array) -> Array:
         """Θ⁻¹ times each of `vectors`, which have the shape (n, times, variables)."""
