@@ -54,10 +54,11 @@ def chains() -> Iterator[Row]:
     S = tcell_covariance()
     near = np.abs(np.subtract.outer(*2 * [np.arange(580) // 58])) <= 1
     for alpha in (0.3, 0.1, 0.03):
-        case, tied = f"tcell 58 × 10, alpha {alpha}", best_of(partial(sg.solve, S, alpha, Dynamic(58, 10)))
-        yield Row(
-            "tied fit", case, "25 eigendecompositions", tied.seconds, 25 * best_of(partial(np.linalg.eigh, S)).seconds
+        case = f"tcell 58 × 10, alpha {alpha}"
+        tied, eigh = in_turn(
+            partial(best_of, partial(sg.solve, S, alpha, Dynamic(58, 10))), partial(best_of, partial(np.linalg.eigh, S))
         )
+        yield Row("tied fit", case, "25 eigendecompositions", tied.seconds, 25 * eigh.seconds)
         free = best_of(partial(sg.solve, S, alpha, Dynamic(58, 10, [FREE, FREE])))
         excess = partial(excess_over, free.value, S)
         attempt = partial(in_r, "glassoFast", S, [alpha], 120, np.where(near, 1 - np.eye(580), BLOCKED))
