@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from threading import Event
@@ -108,34 +109,34 @@ def _walk(walker: Walker, judge: "Judge", alphas: list[float] | None, overtaken:
     best: tuple[float, Fit, float] | None = None
     unstable = False
     estimates = walker.estimates(grid, rough=alphas is None, overlapped=plan.refit and overtaken is not None)
-    for alpha, fit, value in progress(_judged(estimates, judge, chunk), "alphas", plan.verbose):
-        if overtaken is not None and overtaken.is_set():
-            raise CancelledError
-        if isinstance(fit, NoOptimumError):
-            rows.append({"alpha": alpha, plan.criterion_name: np.inf})
-            notes.append(f"The search could not use alpha = {alpha:.3g}. {fit}")
-            if alphas is None:
+    with closing(estimates):
+        for alpha, fit, value in progress(_judged(estimates, judge, chunk), "alphas", plan.verbose):
+            if overtaken is not None and overtaken.is_set():
+                raise CancelledError
+            if isinstance(fit, NoOptimumError):
+                rows.append({"alpha": alpha, plan.criterion_name: np.inf})
+                notes.append(f"The search could not use alpha = {alpha:.3g}. {fit}")
+                if alphas is None:
+                    break
+                continue
+            rows.append({"alpha": alpha, "n_edges": fit.n_edges, "df": fit.df, plan.criterion_name: value})
+            if plan.criterion == "stars":
+                unstable |= value > STARS_THRESHOLD
+                is_best, settled = best is None or not unstable, unstable
+            else:
+                is_best, settled = trail.add(fit, scale * value), trail.is_settled()
+            if is_best:
+                best = alpha, fit, value
+            is_full = (
+                task.problem.second is None
+                and len(fit.solution.cells) == walker.problem.pattern.n_parameters
+                and (plan.refit or not fit.n_edges)
+            )
+            if alphas is None and (settled or is_full):
                 break
-            continue
-        rows.append({"alpha": alpha, "n_edges": fit.n_edges, "df": fit.df, plan.criterion_name: value})
-        if plan.criterion == "stars":
-            unstable |= value > STARS_THRESHOLD
-            is_best, settled = best is None or not unstable, unstable
         else:
-            is_best, settled = trail.add(fit, scale * value), trail.is_settled()
-        if is_best:
-            best = alpha, fit, value
-        is_full = (
-            task.problem.second is None
-            and len(fit.solution.cells) == walker.problem.pattern.n_parameters
-            and (plan.refit or not fit.n_edges)
-        )
-        if alphas is None and (settled or is_full):
-            break
-    else:
-        if best is not None and len(rows) > 1 and best[0] == rows[-1]["alpha"]:
-            notes.append("The best alpha is the smallest that was tried.")
-    estimates.close()
+            if best is not None and len(rows) > 1 and best[0] == rows[-1]["alpha"]:
+                notes.append("The best alpha is the smallest that was tried.")
     if best is None:
         raise NoOptimumError(notes[0])
 
