@@ -107,17 +107,20 @@ class FittedModel(BaseEstimator):
     def summary(self) -> Summary:
         return summarise(self.network_)
 
+    def _network_over(self, times: Any) -> Network:
+        return self.network_.spanning(times) if self._axis == "time" else self.network_
+
     def score(self, X: Any, y: None = None) -> float:
         """The mean log-likelihood of the samples or replicates in X."""
         sample = self._read(X, self.network_.layout)[0]
-        network = self.network_.spanning(sample.layout.times) if self._axis == "time" else self.network_
+        network = self._network_over(sample.layout.times)
         loss = held_out_loss(network.solution, network.centring, sample.cut_into(network.band.n_times))
         return -loss / 2 / (network.band.n_times if self._axis == "group" else 1)
 
     def impute(self, X: Any) -> tuple[Any, Any]:
         """X with each missing value replaced by its conditional mean, and the standard errors, 0 where observed."""
         given, (replicates, times) = self._read(X, self.network_.layout)
-        network = self.network_.spanning(given.layout.times) if self._axis == "time" else self.network_
+        network = self._network_over(given.layout.times)
         sample, centring = given.cut_into(network.band.n_times), network.centring
         completion = complete(network.band, network.solution.strips(), centring.residuals(sample))
         means, above, below = (

@@ -7,7 +7,8 @@ from typing import Any
 from sparseggm.selection.criteria import CLOSED_FORM
 from sparseggm.selection.task import Fit
 
-CRITERIA = (*CLOSED_FORM, "cv", "stars")
+RESAMPLED = ("cv", "stars")
+CRITERIA = (*CLOSED_FORM, *RESAMPLED)
 SHRINKAGES = ("lasso", "scad", "mcp")
 
 

@@ -19,7 +19,7 @@ from sparseggm.core.solution import Solution
 from sparseggm.runtime.workers import on_last, progress
 from sparseggm.selection.criteria import CLOSED_FORM, UndefinedCriterionError, ebic
 from sparseggm.selection.path import top_of_grid
-from sparseggm.selection.plan import Plan
+from sparseggm.selection.plan import RESAMPLED, Plan
 from sparseggm.selection.resampling import STARS_THRESHOLD, CrossValidation, Stars, sample_of
 from sparseggm.selection.stages import ADAPTIVE_POWER, UnfitSupportError, Walker, falling_alphas, pilots
 from sparseggm.selection.stopping import Trail
@@ -66,14 +66,15 @@ def search(task: Task, plan: Plan, alphas: list[float] | None = None) -> Choice:
     """The best estimate among `alphas`, or along the automatic grid until the choice is settled."""
     judge = judge_for(task, plan)
     has_threads = task.is_large and effective_n_jobs(plan.n_jobs) > 1
-    if has_threads and plan.criterion in ("cv", "stars"):
+    if has_threads and plan.criterion in RESAMPLED:
         # Judging nothing fits the parts' own pilots, which need not wait for that of the whole sample.
         with ThreadPoolExecutor(1) as thread:
             walker = thread.submit(Walker, task, plan)
             judge({})
         return _walk(walker.result(), judge, alphas)
     # A user's criterion, like a progress bar, must see only the fits that count.
-    if has_threads and plan.adaptive and plan.criterion in CLOSED_FORM and not plan.verbose:
+    may_overlap = plan.adaptive and plan.criterion in CLOSED_FORM and not plan.verbose
+    if has_threads and may_overlap and task.problem.band.n_cells >= _FEWEST_OVERLAPPED_CELLS:
         return _search_overlapped(task, plan, judge, alphas)
     return _walk(Walker(task, plan), judge, alphas)
 
@@ -86,7 +87,7 @@ def _search_overlapped(task: Task, plan: Plan, judge: "Judge", alphas: list[floa
 
     candidates = pilots(task)
     for pilot in candidates:
-        if pilot.n_edges >= _FEWEST_OVERLAPPED_EDGES and task.problem.band.n_cells >= _FEWEST_OVERLAPPED_CELLS:
+        if pilot.n_edges >= _FEWEST_OVERLAPPED_EDGES:
             return on_last(chain([pilot], candidates), walk_from)
     return walk_from(pilot)
 
@@ -103,7 +104,7 @@ def _walk(walker: Walker, judge: "Judge", alphas: list[float] | None, overtaken:
         grid = iter(sorted(set(alphas), reverse=True))
     # Criteria for one replicate are put in units of deviance.
     scale = 2 * task.moments.n if plan.criterion in ("cv", "klcv") else 1.0
-    chunk = _RESAMPLED_CHUNK if plan.criterion in ("cv", "stars") else 1
+    chunk = _RESAMPLED_CHUNK if plan.criterion in RESAMPLED else 1
 
     trail, rows, notes = Trail(), [], []
     best: tuple[float, Fit, float] | None = None
@@ -160,7 +161,7 @@ Judge = Callable[[dict[float, Fit]], list[float]]
 
 def judge_for(task: Task, plan: Plan) -> Judge:
     """The plan's criterion, as a function of fits by falling alpha. Raises where it has no meaning."""
-    if plan.criterion in ("cv", "stars"):
+    if plan.criterion in RESAMPLED:
         resampled = (CrossValidation if plan.criterion == "cv" else Stars)(task, plan)
         return lambda fits: resampled(list(fits))
     if not callable(plan.criterion):

@@ -22,6 +22,5 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     except np.linalg.LinAlgError:
         return None
     box = box_around(*problem.dense_dual(), links=None)
-    matrix = problem.band.to_dense(precision)
-    rows, columns = problem.band.positions(np.flatnonzero(np.triu(precision)))
-    return problem.certify_untied(box, rows, columns, matrix[rows, columns], box.centre.copy())
+    cells = np.flatnonzero(np.triu(precision))
+    return problem.certify_untied(box, *problem.band.positions(cells), precision.ravel()[cells], box.centre.copy())

@@ -50,7 +50,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution:
         guide = _descend(replace(problem, covariance=loaded), guide, 0.3, patient=True)
         n_steps += guide.n_iter
     final = _descend(problem, guide, tol, patient=True)
-    return replace(min(final, solution, key=lambda each: each.gap), n_iter=n_steps + final.n_iter)
+    return min(final, solution, key=lambda each: each.gap).updated(n_iter=n_steps + final.n_iter)
 
 
 def _descend(problem: Problem, start: Solution | None, tol: float, patient: bool) -> Solution:
@@ -59,11 +59,8 @@ def _descend(problem: Problem, start: Solution | None, tol: float, patient: bool
     pace = Pace(room=3 * max(int(np.count_nonzero(parameters)), 50))
     for n_steps in range(MAX_STEPS):
         # The next decrease is about the square of the last, so an earlier certificate would be wasted.
-        if (
-            decrease < 30 * np.sqrt(tol)
-            and (solution := problem.certify(parameters, factor.covariance, factor.log_det)).gap <= tol
-        ):
-            return replace(solution, n_iter=n_steps)
+        if decrease < 30 * np.sqrt(tol) and (solution := _certify(problem, parameters, factor)).gap <= tol:
+            return solution.updated(n_iter=n_steps)
         pace.explicit = n_steps < _MAX_EXPLICIT_STEPS
         model = QuadraticModel(problem, parameters, factor)
         target = model.minimise(accuracy=min(max(decrease, tol), 1.0), pace=pace)
@@ -77,7 +74,11 @@ def _descend(problem: Problem, start: Solution | None, tol: float, patient: bool
         n_short = n_short + 1 if length < _SHORT_STEP else 0
         if n_short == (30 if patient else 7):
             break
-    return replace(problem.certify(parameters, factor.covariance, factor.log_det), n_iter=n_steps + 1)
+    return _certify(problem, parameters, factor).updated(n_iter=n_steps + 1)
+
+
+def _certify(problem: Problem, parameters: Array, factor: Factor) -> Solution:
+    return problem.certify(parameters, factor.covariance, factor.log_det)
 
 
 def _starting_point(problem: Problem, start: Solution | None) -> tuple[Array, Factor]:
@@ -118,7 +119,5 @@ def _line_search(
 def _seems_unbounded(problem: Problem, parameters: Array, factor: Factor) -> bool:
     """Whether the objective falls for ever along the ray through Θ, or Θ has exploded with no bound in sight."""
     inflation = (parameters * problem.statistics / problem.pattern.counts)[problem.pattern.on_diagonal]
-    exploded = inflation.max() > _SUSPECT_INFLATION and np.isinf(
-        problem.certify(parameters, factor.covariance, factor.log_det).gap
-    )
+    exploded = inflation.max() > _SUSPECT_INFLATION and np.isinf(_certify(problem, parameters, factor).gap)
     return exploded or problem.linear_part(parameters) <= 0
