@@ -1,8 +1,12 @@
-import gc
 import os
+import shutil
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import joblib
+import numba
 import pytest
 
 from sparseggm.runtime import jit
@@ -57,16 +61,30 @@ def test_on_last_leaves_no_thread_behind_when_the_items_fail():
     assert threading.active_count() <= before
 
 
-@pytest.mark.parametrize("collecting", [True, False])
-def test_compiling_leaves_the_garbage_collector_as_it_was_even_if_it_fails(collecting):
-    def untypable(x):
-        return x.missing
+def test_other_code_can_still_compile_and_keeps_its_own_cache_folder():
+    before, namespace = numba.config.CACHE_DIR, {}
+    jit.kernel(failing)
+    exec("def twice(x): return 2 * x", namespace)
+    assert numba.njit(namespace["twice"])(2) == 4
+    assert before == numba.config.CACHE_DIR
 
-    untypable.__module__ = jit.__name__
-    (gc.enable if collecting else gc.disable)()
-    try:
-        with pytest.raises(Exception, match="missing"):
-            jit.kernel(untypable)(1.0)
-        assert gc.isenabled() == collecting
-    finally:
-        gc.enable()
+
+def test_a_kernel_is_cached_outside_the_package_until_a_routine_that_it_calls_changes(tmp_path):
+    package = shutil.copytree(
+        Path(jit.__file__).parents[1], tmp_path / "sparseggm", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "outer.py").write_text(
+        "from sparseggm.inner import value\nfrom sparseggm.runtime.jit import kernel\n"
+        "@kernel\ndef answer(): return value()\n"
+    )
+
+    def answer(value):
+        (package / "inner.py").write_text(
+            f"from sparseggm.runtime.jit import subroutine\n@subroutine\ndef value(): return {value}\n"
+        )
+        code = "from sparseggm.outer import answer; print(answer(), len(answer.stats.cache_hits))"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment).split()
+
+    assert [answer(1), answer(1), answer(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    assert not list(package.rglob("*.nbi"))

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.dense import add_multiple
-from sparseggm.runtime.jit import allocating_kernel
+from sparseggm.runtime.jit import kernel
 
 Recursion = Callable[[Array, Array, Array], None]
 
@@ -173,4 +173,4 @@ def _carry_backward(regressions: Array, within: Array, across: Array) -> None:
             add_multiple(future[p:, p:], 1.0, further[: q - p, : q - p])
 
 
-_compiled = cache(allocating_kernel)
+_compiled = cache(kernel)

@@ -1,90 +1,86 @@
-"""Compile the few loops that NumPy cannot express.
+"""Compile the few loops that NumPy cannot express, and keep the machine code in the user's cache."""
 
-Most kernels allocate nothing: their callers hand them room to work in. That lets Numba leave out its reference
-counting, which slows both compiling and the calls inside a hot loop.
-"""
-
-import gc
+import hashlib
+import os
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reassociation lets sums vectorise. Full fast-math would assume away the infinities that mark known zeros.
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 # A later run that needs one more small kernel has no pause to explain.
 _NOTICEABLE_SECONDS = 0.5
 
 
-def kernel(function: Function, allocates: bool = False) -> Function:
+def kernel(function: Function) -> Function:
     """Compile `function` at its first call, and keep the machine code on disk where that is possible."""
-    options = {**_OPTIONS, "nogil": True, "_nrt": allocates}
+    folder, theirs = cache_folder(), numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    # Numba has one setting for the whole process, which it reads as it decorates.
+    numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Numba found no writable folder.
-        return numba.njit(**options)(function)
-
-
-def allocating_kernel(function: Function) -> Function:
-    return kernel(function, allocates=True)
+        return numba.njit(cache=folder is not None, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = theirs  # type: ignore[attr-defined]
 
 
 def subroutine(function: Function) -> Function:
     """Let kernels call `function`. It is compiled with them, and needs no entry from Python."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
-    """As `subroutine`, but written out in its one caller, which spares optimising it twice."""
+    """As `subroutine`, but written out in its caller, which spares counting references to its arrays."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
-class _Compiling(event.Listener):
-    """Explains the pause of a first run, and shortens it. Numba sends no event when it loads from its cache.
+@cache
+def cache_folder() -> str | None:
+    """A folder for this version of the kernels; None if it cannot be written.
 
-    Compiling makes millions of objects, so searching them for garbage as it goes would add a fifth to its time.
-    Numba's own lock keeps these calls to one thread at a time.
+    Numba notices a change only in a kernel's own file, so the name is a digest of every file that has one.
     """
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"runtime.jit" in source)).hexdigest()
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path(), "sparseggm", digest[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return str(folder) if os.access(folder, os.W_OK) else None
 
-    said = was_collecting = False
+
+class _Compiling(event.Listener):
+    """Explains the pause of a first run. Numba sends no event when it loads from its cache."""
+
+    said = False
     depth, seconds, since = 0, 0.0, 0.0
 
     def on_start(self, started: event.Event) -> None:
-        if self._is_ours(started):
-            if self.depth == 0:
-                self.was_collecting, self.since = gc.isenabled(), time.monotonic()
-                gc.disable()
-            self.depth += 1
-            self._count_time()
+        self._count_time(started, 1)
 
     def on_end(self, ended: event.Event) -> None:
-        if self._is_ours(ended):
-            self._count_time()
-            self.depth -= 1
-            if self.depth == 0 and self.was_collecting:
-                gc.enable()
+        self._count_time(ended, -1)
 
-    def _count_time(self) -> None:
+    def _count_time(self, compilation: event.Event, deeper: int) -> None:
+        # Everybody's compilations come here, and a function made by `exec` has no module.
+        if not str(compilation.data["dispatcher"].py_func.__module__).startswith("sparseggm."):
+            return
         now = time.monotonic()
-        self.seconds, self.since = self.seconds + now - self.since, now
+        self.seconds += now - self.since if self.depth else 0.0
+        self.depth, self.since = self.depth + deeper, now
         if self.seconds > _NOTICEABLE_SECONDS and not self.said:
             self.said = True
             print("sparseggm: compiling for this machine; later runs skip this.", file=sys.stderr)
-
-    @staticmethod
-    def _is_ours(compilation: event.Event) -> bool:
-        return compilation.data["dispatcher"].py_func.__module__.startswith("sparseggm.")
 
 
 event.register("numba:compile", _Compiling())

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparseggm.core.validation import check_covariance
 from sparseggm.linalg.band import Array
-from sparseggm.runtime.jit import allocating_kernel
+from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.threads import threads_for
 from sparseggm.simulate import htf, ipf
 from sparseggm.simulate.graphs import adjacency_of
@@ -94,7 +94,7 @@ def _peel(W: Array, adjacency: Array) -> tuple[Array, list[tuple[Array, Array, A
     return np.flatnonzero(depths == len(W)), layers
 
 
-@allocating_kernel
+@kernel
 def _peeling_depths(adjacency: Array) -> Array:
     """The step at which each variable is peeled off, with those that have the same neighbours; p for never."""
     p = len(adjacency)

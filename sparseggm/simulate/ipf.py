@@ -14,7 +14,7 @@ import numpy as np
 from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.dense import dense_inverse
-from sparseggm.runtime.jit import allocating_kernel
+from sparseggm.runtime.jit import kernel
 
 MAX_SWEEPS = 2000
 _BATCH_VARIABLES = 64
@@ -114,7 +114,7 @@ def _fit_batch(batch: _Batch, start: Array, fall: Array, precision: Array) -> bo
     return True
 
 
-@allocating_kernel
+@kernel
 def _fit_cliques(W: Array, covariance: Array, change: Array, starts: Array, members: Array) -> bool:
     """For each clique C, add W_CC⁻¹ - Σ_CC⁻¹ to `change`, and Σ_·C Σ_CC⁻¹ (W_CC - Σ_CC) Σ_CC⁻¹ Σ_C· to Σ."""
     n = len(W)
@@ -138,13 +138,13 @@ def _fit_cliques(W: Array, covariance: Array, change: Array, starts: Array, memb
     return True
 
 
-@allocating_kernel
+@kernel
 def _add_multiple(total: Array, factor: float, vector: Array) -> None:
     for i in range(len(total)):
         total[i] += factor * vector[i]
 
 
-@allocating_kernel
+@kernel
 def _inverse_block(matrix: Array, index: Array) -> Array:
     """The inverse of a principal block, by Gauss-Jordan; NaN unless the block is positive definite."""
     k = len(index)
