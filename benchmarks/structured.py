@@ -25,7 +25,7 @@ STUDY_MODELS = {
 
 def _tied(work: str, case: str, S: np.ndarray, structure: Dynamic) -> Row:
     pattern = structure.compile(len(S))
-    labels = pattern.band.to_dense(pattern.scatter(np.arange(1, len(pattern.leaders) + 1))).astype(int)
+    labels = pattern.band.to_dense(pattern.scatter(np.arange(1, len(pattern.representatives) + 1))).astype(int)
     timing, theirs = in_turn(
         partial(best_of, partial(sg.solve, S, 0.1, structure), 1000, 0.5),
         partial(limited, partial(quietly, partial(with_cvxpy, S, labels, 0.1), 1000), 600),

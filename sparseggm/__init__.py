@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from sparseggm.estimators.comparison import compare as compare
     from sparseggm.estimators.dynamic import DynamicGGM as DynamicGGM
     from sparseggm.estimators.joint import JointGGM as JointGGM
+    from sparseggm.estimators.loading import load as load
     from sparseggm.estimators.static import SparseGGM as SparseGGM
-    from sparseggm.estimators.storage import load as load
     from sparseggm.functions import solve as solve
     from sparseggm.functions import solve_path as solve_path
     from sparseggm.io import read_table as read_table
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sparseggm.studies import study as study
     from sparseggm.studies import summarize_study as summarize_study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load at first use, so that importing the package and asking for help are instant.
 _HOMES = {
@@ -30,7 +30,7 @@ _HOMES = {
     "Solution": "core.solution",
     "SparseGGM": "estimators.static",
     "compare": "estimators.comparison",
-    "load": "estimators.storage",
+    "load": "estimators.loading",
     "read_table": "io",
     "write_graphml": "io",
     "write_report": "report",

@@ -1,11 +1,13 @@
 """Solve for a covariance matrix as it stands: no centring, no scaling, no choice of penalty."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.core.validation import check_covariance, check_number, check_numbers
@@ -124,9 +126,8 @@ def _pose(
 ) -> Problem:
     covariance, names = check_covariance(S)
     pattern = with_weights(structure, weights).compile(len(covariance), names)
-    band, second = pattern.band, None
+    band = pattern.band
     if penalty is not None:
-        second = penalty.compile(
-            band, check_number(penalty.strength, "The penalty's strength"), np.ones(band.n_times - 1)
-        )
-    return Problem(band.from_dense(covariance), pattern, 0.0, non_negative, constraints, second)
+        check_number(penalty.strength, "The penalty's strength")
+        penalty = replace(penalty, band=band, time_steps=np.ones(band.n_times - 1))
+    return Problem(JointLikelihood(band, band.from_dense(covariance)), pattern, 0.0, non_negative, constraints, penalty)

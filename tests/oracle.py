@@ -38,6 +38,12 @@ def optimum(S, alpha, labels=None, weights=1.0, constraints=lambda precision: []
     return cp.Problem(cp.Minimize(cost), rules).solve("CLARABEL")
 
 
+def hidden_optimum(S, alpha, strength, constraints=lambda sparse_part: []):
+    P, L = cp.Variable(S.shape, symmetric=True), cp.Variable(S.shape, PSD=True)
+    cost = cp.trace(S @ (P - L)) - cp.log_det(P - L) + 2 * alpha * cp.sum(cp.abs(cp.upper_tri(P)))
+    return cp.Problem(cp.Minimize(cost + strength * cp.trace(L)), constraints(P)).solve("CLARABEL")
+
+
 def obeys(precision, labels):
     values = np.zeros(labels.max() + 1)
     values[labels] = precision

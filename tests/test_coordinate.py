@@ -6,6 +6,7 @@ import pytest
 
 import sparseggm as sg
 from sparseggm.core.box import box_around, find_links
+from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import Problem
 from sparseggm.linalg.band import Band
@@ -54,11 +55,11 @@ def test_a_path_over_a_band_matches_cold_fits_by_newtons_method():
 def test_the_gap_of_a_split_problem_bounds_the_excess_of_any_matrix(seed):
     S = clustered(seed)
     best = sg.solve(S, 0.5, tol=1e-10)
-    problem = Problem(S[None], best.pattern, 0.5)
-    box = box_around(*problem.dense_dual(), find_links(*problem.dense_dual()))
+    problem = Problem(JointLikelihood(best.band, S[None]), best.pattern, 0.5)
+    box = box_around(*coordinate.dual_limits(problem), find_links(*coordinate.dual_limits(problem)))
     assert len(box.blocks.bounds) > 10
     values = best.values * np.random.default_rng(seed).normal(1, 0.003, len(best.values))
-    spoiled = problem.certify_untied(box, *np.divmod(best.cells, len(S)), values, box.blocks.pack(best.covariance))
+    spoiled = coordinate.certify(problem, box, *np.divmod(best.cells, len(S)), values, box.blocks.pack(best.covariance))
     assert 1e-5 < oracle.objective(S, spoiled.precision, 0.5) - best.objective <= spoiled.gap + 1e-9 < 1
 
 
@@ -73,7 +74,7 @@ def test_a_hub_with_hundreds_of_neighbours_outgrows_the_first_work_arrays():
 
 def test_a_warm_start_survives_a_fit_that_outgrew_it():
     S = clustered(0)
-    start = solve_problem(Problem(S[None], Pattern(Band(len(S))), 0.5))
+    start = solve_problem(Problem(JointLikelihood(Band(len(S)), S[None]), Pattern(Band(len(S))), 0.5))
     problem, regressions = start.warm_start.last.problem, start.warm_start.regressions
     assert solve_problem(problem.at(0.01), start=start).warm_start.regressions.starts[-1] > len(regressions.neighbours)
     assert (regressions.starts + regressions.counts <= len(regressions.neighbours)).all()

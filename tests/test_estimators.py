@@ -11,7 +11,12 @@ from sklearn.covariance import GraphicalLasso
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_get_params_invariance,
+    check_no_attributes_set_in_init,
+    check_parameters_default_constructible,
+    parametrize_with_checks,
+)
 
 import sparseggm as sg
 from sparseggm.structures import Dynamic, KnownZeros, Lag, Tied
@@ -20,9 +25,27 @@ X = oracle.random_data(0, 60, 6) + 5
 ROLES = {"time": "time", "replicate": "replicate", "batch": "batch"}
 
 
-@parametrize_with_checks([sg.SparseGGM(), sg.SparseGGM(alpha=0.1)])
+@parametrize_with_checks([sg.SparseGGM(), sg.SparseGGM(alpha=0.1), sg.DynamicGGM(), sg.DynamicGGM(alpha=0.1)])
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    "check", [check_no_attributes_set_in_init, check_parameters_default_constructible, check_get_params_invariance]
+)
+def test_the_contract_that_needs_no_array_holds_for_groups(check):
+    check("JointGGM", sg.JointGGM())
+
+
+@pytest.mark.parametrize("kind", [sg.SparseGGM, sg.DynamicGGM, sg.JointGGM])
+def test_every_parameter_is_documented_and_checked_before_the_data_are_read(kind):
+    for name in kind().get_params():
+        assert f"\n{name} : " in kind.__doc__
+        with pytest.raises(ValueError, match=f"{name} must be|Unknown {name}"):
+            kind(**{name: -1.5 if name == "cv" else [[[-1]]]}).fit(None)
+    for options in [{"standardize": "no"}, {"intervals": "boostrap"}, {"level": 95}, {"cv": 1}, {"alpha": []}]:
+        with pytest.raises(ValueError, match=f"{next(iter(options))} must"):
+            kind(**options).fit(None)
 
 
 def test_unstandardised_it_is_scikit_learns_estimator():

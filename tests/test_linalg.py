@@ -4,6 +4,7 @@ from scipy import sparse
 
 from sparseggm.linalg.band import Band
 from sparseggm.linalg.blocks import blocks_of, one_block
+from sparseggm.linalg.envelope import Envelope
 from sparseggm.linalg.factor import Factor
 from sparseggm.linalg.lasso import SPARE_ROWS, solve_lasso
 from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
@@ -30,19 +31,26 @@ def test_banded_operations_match_dense_ones(band):
     precision, direction = banded(band, 0, shift=12 + band.width), banded(band, 1)
     covariance, factor = np.linalg.inv(precision), Factor(band, band.from_dense(precision))
     curved = band.from_dense(covariance @ direction @ covariance)
-    vectors = np.random.default_rng(2).standard_normal((3, band.size))
-    shaped = vectors.reshape(3, band.n_times, -1)
 
     assert factor.log_det == pytest.approx(np.linalg.slogdet(precision)[1])
     assert band.completion_log_det(factor.covariance) == pytest.approx(-factor.log_det)
     assert np.allclose(band.completion(factor.covariance), covariance)
     assert np.allclose(factor.hessian_product(band.from_dense(direction)), curved)
     assert np.allclose(factor.inverse_hessian_product(curved), band.from_dense(direction))
-    assert np.allclose(factor.solve(shaped).reshape(3, -1), vectors @ covariance)
-    assert np.allclose(band.multiply(band.from_dense(precision), shaped).reshape(3, -1), vectors @ precision)
-    assert np.allclose(band.gram(vectors), band.from_dense(vectors.T @ vectors))
     root = factor.sample(np.eye(band.size).reshape(band.size, band.n_times, -1)).reshape(band.size, -1)
     assert np.allclose(root.T @ root, covariance)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_envelope_solves_and_inverts_like_a_dense_matrix(seed):
+    rng, rows = np.random.default_rng(seed), np.arange(30)
+    ends = np.minimum(np.maximum.accumulate(rows + rng.integers(1, 6, 30)), 30)
+    inside = (rows >= rows[:, None]) & (rows < ends[:, None])
+    matrix, right = banded(Band(30), seed, shift=20) * (inside | inside.T), rng.standard_normal((30, 2))
+    envelope = Envelope(np.append(0, (ends - rows).cumsum()), matrix[inside])
+    assert envelope.log_det == pytest.approx(np.linalg.slogdet(matrix)[1])
+    assert np.allclose(envelope.solve(right), np.linalg.solve(matrix, right))
+    assert np.allclose(envelope.inverse(), np.linalg.inv(matrix)[inside])
 
 
 def sparse_precision(shift):

@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 
 import sparseggm as sg
 from sparseggm.metrics import edge_recovery, kl_divergence
-from sparseggm.penalties import Fused, Group, LowRank
+from sparseggm.penalties import Fused, Group, LowRank, Penalty
 from sparseggm.simulate import dynamic_truth
 from sparseggm.structures import Dynamic, KnownZeros, Lag, Support
 
@@ -59,11 +59,10 @@ def test_fused_and_group_penalties_match_their_definitions(penalty, definition, 
 @pytest.mark.parametrize("solver", ["alternation", "splitting", "conic"])
 def test_hidden_variables_match_their_definition(solver):
     solution = sg.solve(S, 0.1, KnownZeros([(0, 1)]), penalty=LowRank(0.2), solver=solver)
-    P, L = cp.Variable((12, 12), symmetric=True), cp.Variable((12, 12), PSD=True)
-    cost = cp.trace(S @ (P - L)) - cp.log_det(P - L) + 0.2 * cp.sum(cp.abs(cp.upper_tri(P))) + 0.2 * cp.trace(L)
-    best = cp.Problem(cp.Minimize(cost), [P[0, 1] == 0]).solve("CLARABEL")
+    best = oracle.hidden_optimum(S, 0.1, 0.2, lambda P: [P[0, 1] == 0])
     assert -1e-6 <= solution.objective - best <= solution.gap + 1e-6
-    assert np.allclose(solution.precision, P.value - L.value, atol=5e-3)
+    cost = 0.1 * oracle.norm(solution.sparse_precision().toarray()) + 0.2 * np.trace(solution.low_rank[0])
+    assert solution.objective == pytest.approx(oracle.objective(S, solution.precision, 0.0) + cost)
     assert 0 < np.linalg.matrix_rank(solution.low_rank[0], 1e-9) < 12
 
 
@@ -77,6 +76,37 @@ def test_second_penalties_compose(structure, penalty, options):
         sg.solve(S, structure=structure, penalty=penalty, solver=solver, **options) for solver in ("auto", "conic")
     )
     assert native.objective == pytest.approx(conic.objective, abs=2e-5)
+
+
+class Ridge(Penalty):
+    def value(self, z):
+        return z @ z
+
+    def prox(self, z, steps):
+        return z / (1 + 2 * steps)
+
+    def expression(self, z):
+        return cp.sum_squares(z)
+
+
+@pytest.mark.parametrize("solver", ["auto", "conic"])
+@pytest.mark.parametrize("effect", [None, "free", "stationary"])
+def test_a_users_own_penalty_is_solved_and_certified(effect, solver):
+    structure = effect and Dynamic(3, 4, 2 * [Lag(effect, effect)])
+    labels = effect and oracle.chain_labels(3, 4, 2 * [(effect, effect)])
+    solution = sg.solve(S, 0.05, structure, penalty=Ridge(0.5), solver=solver)
+    best = oracle.optimum(S, 0.05, labels, extra=lambda P: 0.5 * cp.sum_squares(cp.upper_tri(P)))
+    value = oracle.objective(S, solution.precision, 0.05) + 0.5 * (np.triu(solution.precision, 1) ** 2).sum()
+    assert solution.converged
+    assert -1e-6 <= value - best <= solution.gap + 1e-6
+
+
+def test_a_users_own_penalty_is_tuned_named_and_must_be_whole():
+    model = sg.SparseGGM(penalty=Ridge(), criterion="cv").fit(oracle.random_data(0, 30, 6))
+    assert model.path_["strength"].nunique() > 2
+    assert "a ridge penalty" in " ".join(model.summary().split())
+    with pytest.raises(NotImplementedError, match="must define prox"):
+        sg.solve(S, penalty=Penalty(0.1))
 
 
 def test_strong_fusion_is_the_stationary_model_exactly():

@@ -1,5 +1,3 @@
-import threading
-
 import joblib
 import networkx as nx
 import numpy as np
@@ -11,8 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSp
 
 import sparseggm as sg
 from sparseggm.metrics import edge_recovery, kl_divergence
-from sparseggm.selection.plan import CRITERIA
-from sparseggm.selection.task import Task
+from sparseggm.selection.criteria import CRITERIA
 from sparseggm.simulate import dynamic_truth, ground_truth, named_graph
 from sparseggm.structures import Dynamic, KnownEdges, KnownZeros, Labels, Lag, Support, Tied
 
@@ -156,8 +153,7 @@ def test_every_criterion_has_a_meaning_for_few_replicates_or_says_why_not(criter
 
 @pytest.mark.parametrize("data", [X, oracle.random_data(0, 50, 230)], ids=["processes", "threads"])
 @pytest.mark.parametrize("criterion", ["cv", "stars"])
-def test_results_do_not_depend_on_the_workers(criterion, data, monkeypatch):
-    monkeypatch.setattr("sparseggm.runtime.workers._SECONDS_WORTH_PROCESSES", 0)
+def test_results_do_not_depend_on_the_workers(criterion, data):
     one, two = (sg.SparseGGM(criterion=criterion, n_jobs=n_jobs, random_state=1).fit(data) for n_jobs in (1, 2))
     pd.testing.assert_frame_equal(one.path_, two.path_, check_exact=True)
 
@@ -167,17 +163,6 @@ def test_large_folds_can_run_in_other_processes():
     expected = model.fit(data).path_
     with joblib.parallel_config(backend="loky"):
         pd.testing.assert_frame_equal(model.set_params(n_jobs=2).fit(data).path_, expected)
-
-
-@pytest.mark.parametrize("options", [{}, {"refit": False}, {"alpha": [0.01, 0.003, 0.001], "adaptive": True}], ids=str)
-def test_a_large_search_overlaps_its_stages_and_changes_nothing(options, monkeypatch):
-    data, threads, fit = oracle.random_data(0, 150, 400), set(), Task.fit
-    one = sg.SparseGGM(**options).fit(data)
-    monkeypatch.setattr(Task, "fit", lambda *arguments: threads.add(threading.get_ident()) or fit(*arguments))
-    two = sg.SparseGGM(n_jobs=2, **options).fit(data)
-    assert threads - {threading.get_ident()}
-    pd.testing.assert_frame_equal(one.path_, two.path_, check_exact=True)
-    assert np.array_equal(one.precision_, two.precision_)
 
 
 @pytest.mark.parametrize("seed", range(6))

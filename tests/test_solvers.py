@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import cache
 
 import cvxpy as cp
 import numpy as np
@@ -8,8 +9,8 @@ from sklearn.covariance import graphical_lasso
 from sklearn.exceptions import ConvergenceWarning
 
 import sparseggm as sg
+from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
-from sparseggm.linalg.factor import Factor
 from sparseggm.penalties import Fused, LowRank
 from sparseggm.solvers import SOLVERS, coordinate
 from sparseggm.structures import EFFECTS, Dynamic, KnownEdges, Labels, Lag, Support, Tied
@@ -23,26 +24,37 @@ def assert_optimal(solution, S, alpha, best, weights=1.0):
     assert np.allclose(solution.covariance @ solution.precision, np.eye(len(S)))
 
 
+@cache
+def contract_cases():
+    """Options of `solve`, each with its optimum by CVXPY. Every penalty changes the answer."""
+    S, labels = oracle.random_covariance(0, 30, 6), oracle.random_labels(0, 6)
+    free, pooled = Dynamic(3, 2, 2 * [Lag("free", "free")]), oracle.chain_labels(3, 2, [2 * ["stationary"]])
+    plain = oracle.optimum(S, 0.1)
+    fused = oracle.optimum(S, 0.1, extra=lambda P: 0.1 * cp.sum(cp.abs(P[:3, :3] - P[3:, 3:])))
+    hidden = oracle.hidden_optimum(S, 0.1, 0.05)
+    assert hidden + 0.01 < plain < fused - 0.01
+    return S, [
+        ({"alpha": 0.0}, oracle.optimum(S, 0.0)),
+        ({"alpha": 0.1}, plain),
+        ({"alpha": 0.1, "structure": Labels(labels)}, oracle.optimum(S, 0.1, labels)),
+        ({"alpha": 0.1, "structure": free, "penalty": Fused(0.1)}, fused),
+        ({"alpha": 0.1, "penalty": LowRank(0.05)}, hidden),
+        ({"alpha": 0.1, "structure": Dynamic(3, 2, order=0)}, oracle.optimum(S, 0.1, pooled)),
+    ]
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_every_solver_reaches_the_optimum_of_what_it_takes_and_refuses_the_rest(solver):
-    S, labels = oracle.random_covariance(0, 30, 6), oracle.random_labels(0, 6)
-    free = Dynamic(3, 2, 2 * [Lag("free", "free")])
-    cases = [
-        (0.0, {}, None),
-        (0.1, {}, None),
-        (0.1, {"structure": Labels(labels)}, labels),
-        (0.1, {"structure": free, "penalty": Fused(0.0)}, None),
-        (0.1, {"penalty": LowRank(50.0)}, None),
-        (0.1, {"structure": Dynamic(3, 2, order=0)}, oracle.chain_labels(3, 2, [2 * ["stationary"]])),
-    ]
-    refusals = []
-    for alpha, options, imposed in cases:
+    (S, cases), refusals = contract_cases(), []
+    for options, best in cases:
         try:
-            solution = sg.solve(S, alpha, solver=solver, **options)
+            solution = sg.solve(S, solver=solver, **options)
         except ValueError as error:
             refusals.append(str(error))
         else:
-            assert_optimal(solution, S, alpha, oracle.optimum(S, alpha, imposed))
+            assert solution.converged
+            assert solution.loss == pytest.approx(oracle.objective(S, solution.precision, 0.0))
+            assert -1e-6 <= solution.objective - best <= solution.gap + 1e-6
     assert len(refusals) < len(cases)
     assert all("does not take" in refusal for refusal in refusals)
 
@@ -102,10 +114,9 @@ def test_the_gap_bounds_the_excess_of_any_matrix(seed):
     S, structure = oracle.random_covariance(seed, 20, 9), Dynamic(3, 3)
     best, pattern = sg.solve(S, 0.1, structure, tol=1e-10), structure.compile(9)
     parameters = pattern.parameters(best.cells, best.values) + np.random.default_rng(seed).normal(
-        0, 0.003, len(pattern.leaders)
+        0, 0.003, len(pattern.representatives)
     )
-    factor = Factor(pattern.band, pattern.scatter(parameters))
-    spoiled = Problem(pattern.band.from_dense(S), pattern, 0.1).certify(parameters, factor.covariance, factor.log_det)
+    spoiled = Problem(JointLikelihood(pattern.band, pattern.band.from_dense(S)), pattern, 0.1).certify(parameters)
     assert 1e-5 < oracle.objective(S, spoiled.precision, 0.1) - best.objective <= spoiled.gap < np.inf
 
 

@@ -28,8 +28,8 @@ def weights_of(structure, size, names=None):
 def test_dynamic_has_the_parameters_of_its_definition(effects):
     pattern = Dynamic(3, 4, [Lag(*pair) for pair in effects]).compile(12)
     labels = oracle.chain_labels(3, 4, effects)
-    matrix = pattern.band.to_dense(pattern.scatter(np.arange(1.0, len(pattern.leaders) + 1)))
-    assert len(pattern.leaders) == labels.max()
+    matrix = pattern.band.to_dense(pattern.scatter(np.arange(1.0, len(pattern.representatives) + 1)))
+    assert len(pattern.representatives) == labels.max()
     assert oracle.obeys(matrix, labels)
 
 

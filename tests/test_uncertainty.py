@@ -36,11 +36,12 @@ def test_wald_refuses_a_penalised_fit():
         sg.SparseGGM(0.1, intervals="wald").fit(X)
 
 
-def test_the_bootstrap_agrees_with_wald_and_not_with_the_workers():
-    one, two = (
-        sg.SparseGGM(0.0, intervals="bootstrap", random_state=0, n_jobs=n_jobs).fit(X).edges() for n_jobs in (1, 2)
-    )
-    pd.testing.assert_frame_equal(one, two)
+def test_the_bootstrap_agrees_with_wald_whatever_the_workers(monkeypatch):
+    model = sg.SparseGGM(0.0, intervals="bootstrap", random_state=0)
+    one = model.fit(X).edges()
+    # Other processes do not see this patch, so a resample drawn in this one would fail.
+    monkeypatch.setattr("sparseggm.selection.parts.Replicates.resample", None)
+    pd.testing.assert_frame_equal(one, model.set_params(n_jobs=2).fit(X).edges())
     assert np.allclose(
         one[["lower", "upper"]], sg.SparseGGM(0.0, intervals="wald").fit(X).edges()[["lower", "upper"]], atol=0.08
     )

@@ -100,7 +100,7 @@ def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, not
     from sparseggm.io import to_csv, write_csv, write_graphml
     from sparseggm.runtime.files import replacing
 
-    model.network_.facts["notes"] += notes
+    model.network_.facts.notes.extend(notes)
     click.echo(model.summary(), err=True)
     writers = {} if graphml is None else {graphml: lambda path: write_graphml(model, path)}
     if out is not None:
@@ -110,7 +110,7 @@ def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, not
         writers[out / "edges.csv"] = lambda path: write_csv(model.edges(), path)
         writers[out / "model.npz"] = model.save
         writers[out / "report.html"] = lambda path: write_report(model, path, "Network" if title == "-" else title)
-        if model.network_.facts["penalty"] in ("fused", "group"):
+        if model.network_.facts.links_blocks:
             writers[out / "changes.csv"] = lambda path: write_csv(model.network_.changes(), path)
     with replacing(*writers) as drafts:
         for write, draft in zip(writers.values(), drafts, strict=True):

@@ -5,37 +5,34 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from sparseggm.core.pattern import Entries, Pattern
-from sparseggm.core.solution import Solution
+from sparseggm.core.precision import Precision
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
 
 
-def hessian(pattern: Pattern, factor: Factor, leaders: Array) -> Array:
-    """The Hessian in the parameters with these leaders, by whichever route is cheaper."""
+def hessian(pattern: Pattern, factor: Factor, representatives: Array) -> Array:
+    """The Hessian in the parameters with these representatives, by whichever route is cheaper."""
     band = pattern.band
-    require_memory(2 * len(leaders) ** 2, f"The information matrix of {len(leaders):,} parameters")
-    table = pattern.table_of(leaders)
-    if _direct_cost(pattern, len(table.rows)) <= len(leaders) * product_cost(pattern):
-        matrix = np.empty((len(leaders), len(leaders)))
+    require_memory(2 * len(representatives) ** 2, f"The information matrix of {len(representatives):,} parameters")
+    table = pattern.table_of(representatives)
+    if _direct_cost(pattern, len(table.rows)) <= len(representatives) * product_cost(pattern):
+        matrix = np.empty((len(representatives), len(representatives)))
         covariance = np.ascontiguousarray(band.completion(factor.covariance))
-        write_hessian(covariance, table, np.arange(len(leaders)), matrix, hessian_room(band.size, table))
+        write_hessian(covariance, table, np.arange(len(representatives)), matrix, hessian_workspace(band.size, table))
         return matrix
-    numbers = pattern.labels.ravel()[leaders]
-    directions = (pattern.strips(leaders[[k]], np.ones(1)) for k in range(len(leaders)))
+    numbers = pattern.labels.ravel()[representatives]
+    directions = (pattern.strips(representatives[[k]], np.ones(1)) for k in range(len(representatives)))
     matrix = np.array([pattern.gather(factor.hessian_product(each))[numbers] for each in directions])
     return (matrix + matrix.T) / 2
 
 
-def inverse_root(solution: Solution, shares: Array | None = None) -> Array | None:
-    """L⁻¹, where L Lᵀ is the Hessian in a solution's distinct parameters; None if that is singular."""
-    pattern = solution.pattern
-    H = hessian(pattern, solution.factor(), solution.cells)
-    if shares is not None:  # The blocks are independent, so scaling the rows keeps H symmetric.
-        H *= shares[pattern.band.positions(solution.cells)[0] // pattern.band.n_variables, None]
-    if solution.classes is not None:
-        merge = sparse.csr_array((np.ones(len(H)), (solution.distinct, np.arange(len(H)))))
+def inverse_root(information: Array, matrix: Precision) -> Array | None:
+    """L⁻¹, where L Lᵀ is the `information` in the matrix's distinct parameters; None if that is singular."""
+    H = information
+    if matrix.classes is not None:
+        merge = sparse.csr_array((np.ones(len(H)), (matrix.distinct, np.arange(len(H)))))
         H = np.ascontiguousarray(merge @ (merge @ H).T)
     lower, failed = lapack.dpotrf(H.T, lower=True, overwrite_a=True)
     return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
@@ -56,33 +53,33 @@ def _direct_cost(pattern: Pattern, n_cells: float) -> float:
     return n_cells**2 + 10 * pattern.band.size**2
 
 
-def hessian_room(side: int, entries: Entries) -> Array:
+def hessian_workspace(side: int, entries: Entries) -> Array:
     require_memory(2 * side * len(entries.rows), "The information matrix")
     return np.empty((2 * side + 1, len(entries.rows)))
 
 
 @kernel
-def write_hessian(covariance: Array, entries: Entries, chosen: Array, out: Array, room: Array) -> None:
+def write_hessian(covariance: Array, entries: Entries, chosen: Array, out: Array, workspace: Array) -> None:
     """For as many `chosen` parameters as `out` has rows, sum 2(Σ_ik Σ_jl + Σ_il Σ_jk) over pairs of their entries.
 
-    The columns of Σ at each entry's two ends are first copied into `room`, so that the sums run along rows.
+    The columns of Σ at each entry's two ends are first copied into `workspace`, so that the sums run along rows.
     """
-    rows, columns, shares, starts = entries
+    rows, columns, factors, starts = entries
     side = len(covariance)
-    at_rows, at_columns, products, n_entries = room[:side], room[side:], room[2 * side], 0
+    at_rows, at_columns, products, n_entries = workspace[:side], workspace[side:], workspace[2 * side], 0
     for a in range(len(out)):
         start, end = starts[chosen[a]], starts[chosen[a] + 1]
         for d in range(start, end):
             first, second, place = covariance[rows[d]], covariance[columns[d]], np.uint64(n_entries)
             for i in range(side):
-                at_rows[i, place], at_columns[i, place] = shares[d] * first[i], second[i]
+                at_rows[i, place], at_columns[i, place] = factors[d] * first[i], second[i]
             products[place] = 0.0
             n_entries += 1
         for c in range(start, end):
             ik, il, jk, jl = at_rows[rows[c]], at_columns[rows[c]], at_rows[columns[c]], at_columns[columns[c]]
-            share = 2 * shares[c]
+            factor = 2 * factors[c]
             for d in range(n_entries):
-                products[d] += share * (ik[d] * jl[d] + il[d] * jk[d])
+                products[d] += factor * (ik[d] * jl[d] + il[d] * jk[d])
         d = 0
         for b in range(a + 1):
             total, stop = 0.0, d + starts[np.uint64(chosen[b] + 1)] - starts[np.uint64(chosen[b])]

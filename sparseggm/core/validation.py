@@ -65,7 +65,7 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
 def _asymmetry(S: Array, scales: Array) -> float:
     """The greatest norm of S - Sᵀ over a stretch of one row, on the correlation scale.
 
-    It is NaN unless S is finite with a positive diagonal. `scales` is room to work in.
+    It is NaN unless S is finite with a positive diagonal. `scales` is workspace.
     """
     p, greatest, total = len(S), 0.0, 0.0
     for i in range(p):

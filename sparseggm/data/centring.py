@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparseggm.data.margins import NormalScores
-from sparseggm.data.sample import Sample
+from sparseggm.data.observations import Observations, by_row, means_by
 from sparseggm.linalg.band import Array
 
 CENTRES = {
@@ -24,11 +24,11 @@ class Centring:
     Attributes
     ----------
     center
-        A key of `CENTRES`.
+        A key of `CENTRES`. "time" gives each block its own means, so it serves static and grouped data too.
     location
-        Shape (batches, times or 1, variables); NaN where nothing was seen.
+        Shape (batches, blocks or 1, variables); NaN where nothing was seen.
     scale
-        Shape (times or 1, variables).
+        Shape (blocks or 1, variables).
     slopes
         The regression on the covariates.
     """
@@ -40,80 +40,87 @@ class Centring:
     normal_scores: NormalScores | None = None
 
     @classmethod
-    def learn(cls, sample: Sample, center: str, transform: bool = False) -> "Centring":
+    def learn(cls, data: Observations, center: str, transform: bool = False) -> "Centring":
         """Learn everything but the scale, which is left at 1."""
-        scores = NormalScores.learn(sample.hide(sample.values, np.nan)) if transform else None
-        centring = cls(center, np.empty(0), np.ones((1, sample.values.shape[2])), normal_scores=scores)
-        if sample.covariates is not None:
-            centring = replace(centring, slopes=centring._regress(sample, sample.covariates))
-        return replace(centring, location=centring.means(centring._adjusted(sample)[0], sample))
+        scores = NormalScores.learn(data.values) if transform else None
+        centring = cls(center, np.empty(0), np.ones((1, data.values.shape[1])), normal_scores=scores)
+        if data.covariates is not None:
+            centring = replace(centring, slopes=centring._regress(data, data.covariates))
+        return replace(centring, location=centring.means(centring._adjusted(data)[0], data))
 
     @property
     def by_time(self) -> bool:
         return self.center in ("time", "both")
 
-    def residuals(self, sample: Sample) -> Array:
-        """The sample's standardised residuals; zero where nothing is present."""
-        adjusted = self._adjusted(sample)[0]
-        location, spread = self._location_of(sample, adjusted)
-        residuals = adjusted - location
-        residuals *= spread / self.scale
-        return sample.hide(residuals)
+    def units(self, data: Observations) -> Array:
+        """What each residual was divided by."""
+        return by_row(self.scale, data.block)
 
-    def restore(self, residuals: Array, sample: Sample) -> Array:
-        """The inverse of `residuals`, for the replicates of `sample`."""
-        adjusted, removed = self._adjusted(sample)
-        location, spread = self._location_of(sample, adjusted)
-        values = residuals * self.scale / spread + location + removed
+    def residuals(self, data: Observations) -> Array:
+        adjusted = self._adjusted(data)[0]
+        location, spread = self._location_of(data, adjusted)
+        residuals = adjusted - location
+        residuals *= spread / self.units(data)
+        return residuals
+
+    def restore(self, residuals: Array, data: Observations) -> Array:
+        """The inverse of `residuals`, for the rows of `data`."""
+        adjusted, removed = self._adjusted(data)
+        location, spread = self._location_of(data, adjusted)
+        values = residuals * self.units(data) / spread + location + removed
+        return self.untransformed(values)
+
+    def untransformed(self, values: Array) -> Array:
         return values if self.normal_scores is None else self.normal_scores.backward(values)
 
-    def means(self, values: Array, sample: Sample) -> Array:
-        """The means that this kind of centring takes out, for each batch."""
-        n_batches = max(len(sample.layout.batches), sample.batches.max() + 1)
-        means = np.full((n_batches, values.shape[1] if self.by_time else 1, values.shape[2]), np.nan)
-        values = sample.hide(values, np.nan)
-        for batch in np.unique(sample.batches):
-            members = values if n_batches == 1 else values[sample.batches == batch]
-            means[batch] = _mean(members if self.by_time else members.reshape(-1, values.shape[2]))
-        return np.zeros_like(means) if self.center in ("none", "replicate") else means
+    def means(self, values: Array, data: Observations) -> Array:
+        """The means that this kind of centring takes out, in the shape of `location`."""
+        shape = max(len(data.layout.batches), data.batch.max() + 1), len(data.layout.blocks) if self.by_time else 1
+        if self.center in ("none", "replicate"):
+            return np.zeros((*shape, values.shape[1]))
+        return means_by(data.batch * shape[1] + data.block * self.by_time, values, shape[0] * shape[1]).reshape(
+            *shape, -1
+        )
 
-    def _adjusted(self, sample: Sample) -> tuple[Array, Array | float]:
+    def _adjusted(self, data: Observations) -> tuple[Array, Array | float]:
         """The transformed values without the covariates' and the replicates' own share, and that share."""
-        values = sample.values if self.normal_scores is None else self.normal_scores.forward(sample.values)
+        values = data.values if self.normal_scores is None else self.normal_scores.forward(data.values)
         removed: Array | float = 0.0
-        if self.slopes is not None:
-            removed = sample.covariates @ self.slopes
+        if self.slopes is not None and data.covariates is not None:
+            removed = np.nan_to_num(data.covariates) @ self.slopes
         if self.center in ("replicate", "both"):
-            removed = removed + _own_means(values - removed, sample)
+            removed = removed + _own_means(values - removed, data)
         return (values - removed if np.ndim(removed) else values), removed
 
-    def _location_of(self, sample: Sample, adjusted: Array) -> tuple[Array, Array | float]:
-        """Each replicate's means. A batch or time that was never seen is centred on itself, which shrinks it."""
-        if len(self.location) == 1 and not sample.batches.any() and not np.isnan(self.location).any():
-            return self.location, 1.0
-        location = np.concatenate([self.location, np.full_like(self.location[:1], np.nan)])
-        location = location[np.minimum(sample.batches, len(self.location))]
-        unseen = sample.hide(np.isnan(location) & ~np.isnan(adjusted), False)
-        own = self.means(adjusted, sample)[sample.batches]
+    def _location_of(self, data: Observations, adjusted: Array) -> tuple[Array, Array | float]:
+        """Each row's means. A batch or time that was never seen is centred on itself, which shrinks it."""
+        if data.batch.max() < len(self.location) and not np.isnan(self.location).any():
+            return at_rows(self.location, data), 1.0
+        unlisted = np.full((data.batch.max() + 1, *self.location.shape[1:]), np.nan)
+        location = at_rows(np.concatenate([self.location, unlisted]), data)
+        unseen = np.isnan(location) & ~np.isnan(adjusted)
+        own = at_rows(self.means(adjusted, data), data)
         # Where a whole batch misses a value, the mean of the other batches stands in.
-        location = np.where(np.isnan(location), np.where(np.isnan(own), _mean(self.location), own), location)
+        others = means_by(np.zeros(len(self.location), int), self.location.reshape(len(self.location), -1), 1)
+        others = by_row(others.reshape(self.location.shape[1:]), data.block)
+        location = np.where(np.isnan(location), np.where(np.isnan(own), others, own), location)
         if not (self.by_time and unseen.any()):
             return location, 1.0
-        sizes = np.bincount(sample.batches)[sample.batches][:, None, None]
+        cells = data.batch * len(data.layout.blocks) + data.block
+        sizes = np.bincount(cells)[cells][:, None]
         if (unseen & (sizes == 1)).any():
             raise ValueError("A batch that the fit has not seen needs two replicates, to be centred on itself.")
         return location, np.where(unseen, np.sqrt(sizes / np.maximum(sizes - 1, 1)), 1.0)
 
-    def _regress(self, sample: Sample, covariates: Array) -> Array:
+    def _regress(self, data: Observations, covariates: Array) -> Array:
         """Least squares of each variable on the covariates, both centred alike."""
 
         def centred(values: Array) -> Array:
             if self.center in ("replicate", "both"):
-                values = values - _own_means(values, sample)
-            values = values - self.means(values, sample)[sample.batches]
-            return values.reshape(-1, values.shape[2]) if sample.present is None else values[sample.present]
+                values = values - _own_means(values, data)
+            return (values - at_rows(self.means(values, data), data))[data.source >= 0]
 
-        responses, design = centred(self._adjusted(sample)[0]), centred(covariates)
+        responses, design = centred(self._adjusted(data)[0]), centred(covariates)
         units = np.maximum(np.abs(design).max(axis=0), np.finfo(float).tiny)
         slopes = np.linalg.lstsq(design / units, np.nan_to_num(responses))[0]
         for j in np.flatnonzero(np.isnan(responses).any(axis=0)):
@@ -123,14 +130,10 @@ class Centring:
         return slopes / units[:, None]
 
 
-def _own_means(values: Array, sample: Sample) -> Array:
-    return np.nan_to_num(_mean(sample.hide(values, np.nan).swapaxes(0, 1)))[:, None]
+def at_rows(means: Array, data: Observations) -> Array:
+    """Each row's entry of an array in the shape of `Centring.location`."""
+    return by_row(means.reshape(-1, means.shape[2]), data.batch * means.shape[1] + data.block * (means.shape[1] > 1))
 
 
-def _mean(values: Array) -> Array:
-    """The mean over the first axis, skipping NaN. It is exact for a constant, whose residuals are then 0."""
-    anchor = np.fmax.reduce(values, axis=0)
-    shifted = values - anchor
-    missing = np.isnan(shifted)
-    shifted[missing] = 0.0
-    return anchor + shifted.sum(axis=0) / np.maximum(len(values) - missing.sum(axis=0), 1)
+def _own_means(values: Array, data: Observations) -> Array:
+    return np.nan_to_num(means_by(data.replicate, values, data.n_replicates))[data.replicate]

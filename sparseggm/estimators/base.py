@@ -1,178 +1,228 @@
-"""What the estimators share: the way from their parameters and a sample to a fitted network."""
+"""What the estimators share: their parameters, and the way from those and the data to a fitted network."""
 
 import time
 import warnings
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from sparseggm.core.problem import Problem
 from sparseggm.core.validation import check_covariance, check_number
-from sparseggm.data.margins import MARGINS
-from sparseggm.data.moments import Moments, Recipe
-from sparseggm.data.sample import Layout, Sample
+from sparseggm.data.design import Design, Moments
+from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
 from sparseggm.data.times import spacings
-from sparseggm.estimators.facts import gather_facts
+from sparseggm.estimators import parameters as kinds
+from sparseggm.estimators.facts import Facts
 from sparseggm.estimators.fitted import FittedModel
 from sparseggm.estimators.network import Network
+from sparseggm.estimators.parameters import BOOLEAN, NON_NEGATIVE, NONE, Kind, estimator, one_of, parameter
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import Penalty
 from sparseggm.runtime.threads import threads_for
-from sparseggm.selection.plan import Plan
-from sparseggm.selection.search import Choice
+from sparseggm.selection.criteria import CRITERIA, make_criterion
+from sparseggm.selection.fitter import SHRINKAGES
+from sparseggm.selection.search import Selection, tune
 from sparseggm.selection.task import MAX_EM_STEPS, Task
-from sparseggm.selection.tuning import Request, tune, with_strength
-from sparseggm.selection.uncertainty import Uncertainty, bootstrap, wald
-from sparseggm.solvers import warn_if_uncertified
-from sparseggm.solvers.table import warn_uncertified
+from sparseggm.selection.tuning import Criterion, Tuning
+from sparseggm.selection.uncertainty import bootstrap, check_wald, wald
+from sparseggm.solvers.table import check_solver, warn_if_uncertified, warn_uncertified
 from sparseggm.structures import Structure
 from sparseggm.structures.matrices import with_weights
 
+_ALPHAS = NON_NEGATIVE | kinds.sequence_of(NON_NEGATIVE)._replace(words="a non-empty sequence of them") | NONE
+_CRITERION = Kind(
+    one_of(*CRITERIA).notation, one_of(*CRITERIA).words, lambda value: isinstance(value, str) and value in CRITERIA
+)
+_SPLITS = Kind(
+    "splitter or iterable",
+    "a scikit-learn splitter or its splits",
+    lambda value: not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)),
+)
+_MATRIX = Kind("array-like", "a square matrix", lambda value: len(np.shape(value)) == 2)
+_JOBS = Kind("int", "a whole number other than 0", lambda value: isinstance(value, int | np.integer) and value)
+_GENERATOR = Kind("Generator", "a NumPy generator", lambda value: type(value).__module__.startswith("numpy.random"))
+_SOLVER = Kind("str", "the name of a solver", check_solver)
 
+
+@estimator
 class GraphicalModel(FittedModel):
-    """A subclass says how its input becomes a sample, and which structure it adds."""
+    """A subclass says how its input becomes observations, and what design and network go with them."""
 
-    alpha: Any
-    budget: float | None
-    criterion: Any
-    gamma: float | None
-    cv: Any
-    adaptive: bool | str
-    refit: bool | str
-    shrinkage: str
-    penalty: Penalty | None
-    structure: Structure | None
-    weights: Any
-    non_negative: bool
-    constraints: Any
-    standardize: bool
-    margins: str
-    intervals: str | None
-    n_resamples: int
-    level: float
-    solver: str
-    tol: float
-    n_jobs: int | None
-    verbose: int
+    alpha: Any = parameter(
+        None,
+        _ALPHAS,
+        "A number fits that penalty. A sequence, or None for an automatic grid, is searched by `criterion`.",
+        kw_only=False,
+    )
+    criterion: Any = parameter(
+        "ebic",
+        _CRITERION | kinds.instance_of(Criterion, "a Criterion") | kinds.FUNCTION,
+        "What a search minimises. A function gets a fit with `log_likelihood`, `n`, `df`, `n_edges`, `precision` and "
+        "`solution`.",
+    )
+    gamma: float | None = parameter(None, NON_NEGATIVE | NONE, "EBIC's γ. None is 0.25 with a refit, and 0.5 without.")
+    cv: Any = parameter(5, kinds.whole_number(2) | _SPLITS, "The folds of cross-validation.")
+    adaptive: bool | str = parameter(
+        "auto", BOOLEAN | one_of("auto"), 'Reweight the penalty from a pilot fit. "auto": on the automatic grid.'
+    )
+    refit: bool | str = parameter(
+        "auto",
+        BOOLEAN | one_of("auto"),
+        'Remove the penalty\'s shrinkage from the chosen edges. "auto": after an automatic adaptive search.',
+    )
+    shrinkage: str = parameter("lasso", one_of(*SHRINKAGES), "The shape of the penalty. SCAD and MCP are concave.")
+    structure: Structure | None = parameter(
+        None,
+        kinds.instance_of(Structure, "one of sparseggm.structures") | NONE,
+        "Known zeros, known edges and ties, from `sparseggm.structures`.",
+    )
+    weights: Any = parameter(
+        None, _MATRIX | NONE, "The symmetric matrix of penalty weights: 0 is unpenalised, and infinity a known zero."
+    )
+    standardize: bool = parameter(
+        True, BOOLEAN, "Penalise on the correlation scale. Results are in the data's units either way."
+    )
+    margins: str = parameter(
+        "gaussian",
+        one_of("gaussian", "nonparanormal"),
+        '"nonparanormal" assumes only that some increasing transform makes each variable Gaussian. The matrices then '
+        "describe the transformed variables.",
+    )
+    covariates: Any = parameter(
+        None, kinds.COLUMN | kinds.sequence_of(kinds.COLUMN) | NONE, "Columns to regress out, numeric or categorical."
+    )
+    missing: str = parameter("fit", one_of("fit", "error"), "Fit missing values by EM, or refuse them.")
+    intervals: str | None = parameter(
+        None, one_of("bootstrap", "wald") | NONE, "Add intervals for the partial correlations to `edges()`."
+    )
+    n_resamples: int = parameter(200, kinds.whole_number(1), "For the bootstrap.")
+    level: float = parameter(0.95, kinds.PROPORTION, "The intervals' confidence level.")
+    tol: float = parameter(1e-5, kinds.POSITIVE, "The bound on the duality gap of the returned fit.")
+    n_jobs: int | None = parameter(
+        None, _JOBS | NONE, "Workers for folds, subsamples and resamples; -1 for all cores. It changes no result."
+    )
+    random_state: Any = parameter(
+        None, kinds.whole_number(0) | _GENERATOR | NONE, "For StARS, the bootstrap and `sample`."
+    )
+    verbose: int = parameter(0, kinds.whole_number(0) | BOOLEAN, "Show progress from the start.")
 
-    def _store(self, parameters: dict[str, Any]) -> None:
-        self.__dict__.update((name, value) for name, value in parameters.items() if name != "self")
+    _attributes: ClassVar[str] = """
+precision_, covariance_, partial_correlation_ : ndarray
+    In the data's units. They are built when first asked for; `sparse_precision_` is never dense.
+location_ : ndarray
+    The means, averaged over any batches.
+alpha_ : float
+    The penalty that chose the edges, with the matrix `weights_`.
+strength_ : float or None
+    The strength of the second penalty.
+dual_gap_ : float
+    A proven bound on how far the fit's objective lies above the optimum.
+converged_ : bool
+    Whether that is within `tol`.
+n_iter_, df_ : int
+    The solver's steps, and the number of distinct non-zero parameters.
+path_ : DataFrame
+    After a search, a row for each alpha, with `n_edges`, `df` and the criterion.
+"""
 
-    def _blocks(self, layout: Layout) -> tuple[Structure, str]:
-        """The structure that the estimator itself imposes, and the model's description."""
+    def _design(self, layout: Layout, data: Observations | None) -> Design:
+        """How the likelihood comes from the data, or from a covariance if there are none."""
         raise NotImplementedError
 
-    def _center(self, sample: Sample) -> str:
-        return "time"
+    def _describe(self, layout: Layout) -> str:
+        """The model in words, for the summary."""
+        raise NotImplementedError
+
+    def _declared(self) -> Structure:
+        return with_weights(self.structure, self.weights)
 
     def fit(self, X: Any, y: None = None, groups: Any = None) -> Self:
-        """Fit the model. `y` is ignored. `groups` labels the rows that cross-validation must keep together."""
-        started = time.perf_counter()
-        task, plan = self._pose(X, groups)
-        self._fit_task(task, plan, started)
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            The data, with NaN for a missing value.
+        y : None
+            Ignored.
+        groups : array-like of shape (rows,), default=None
+            Labels of the rows that cross-validation must keep together.
+
+        Returns
+        -------
+        self
+        """
+        started = self._begin()
+        self._fit_task(*self._pose(X, groups), started)
         return self
 
-    def _pose(self, X: Any, groups: Any = None) -> tuple[Task, Plan]:
+    def _begin(self) -> float:
         self.__dict__.pop("_network", None)
-        sample, places = self._read(X, None)
-        if self.missing not in ("fit", "error"):
-            raise ValueError(f"missing must be 'fit' or 'error', not {self.missing!r}.")
-        if sample.n_missing and self.missing == "error":
-            replicate, time, variable = np.argwhere(sample.missing)[0]
-            where = (
-                f"replicate {replicate} at {self._axis} {sample.layout.times[time]}"
-                if self._axis
-                else f"row {replicate}"
-            )
-            raise ValueError(f"Column {sample.layout.variables[variable]!r} has a missing value (NaN) in {where}.")
-        rows = sample.values[places[0], places[1]] if self._axis else sample.values[:, 0]
-        if isinstance(X, pd.DataFrame) and (suspects := suspect_columns(sample.layout.variables, rows)):
-            warnings.warn(
-                f"The columns {suspects} look like times or identifiers, but are fitted as variables. "
-                "Drop them, or name their role.",
-                SuspectColumnWarning,
-                stacklevel=3,
-            )
-        if groups is not None:
-            groups = _groups_of_replicates(groups, places[0], len(sample))
-        plan, recipe = self._plan(groups), self._recipe(sample.layout, self._center(sample))
-        sample = sample.cut_into(recipe.pattern.band.n_times)
-        with threads_for(recipe.pattern.band.width):
-            return self._task(recipe, recipe.moments(sample), sample), plan
+        self._check_parameters()
+        return time.perf_counter()
+
+    def _check_parameters(self) -> None:
+        kinds.check_parameters(self)
+        if np.size(self.alpha) == 0:
+            raise ValueError("alpha must not be an empty sequence.")
+
+    def _pose(self, X: Any, groups: Any = None) -> tuple[Task, Layout]:
+        data = self._read(X, None)
+        layout, given = data.layout, data.source >= 0
+        if isinstance(X, pd.DataFrame):
+            rows = data.values[given][np.argsort(data.source[given])]
+            if suspects := suspect_columns(layout.variables, rows):
+                warnings.warn(
+                    f"The columns {suspects} look like times or identifiers, but are fitted as variables. "
+                    "Drop them, or name their role.",
+                    SuspectColumnWarning,
+                    stacklevel=3,
+                )
+        design = self._design(layout, data)
+        data = design.arrange(data if groups is None else replace(data, cluster=_clusters(groups, data)))
+        if data.n_missing and self.missing == "error":
+            row, column = np.argwhere(np.isnan(data.values))[0]
+            name = layout.variables[(data.time[row] * data.values.shape[1] + column) % len(layout.variables)]
+            raise ValueError(f"Column {name!r} has a missing value (NaN) in {design.locate(data, row)}.")
+        with threads_for(design.band.width):
+            return self._task(design, design.moments(data), data, layout), layout
 
     def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:
-        started = time.perf_counter()
-        self.__dict__.pop("_network", None)
+        started = self._begin()
         S, names = check_covariance(covariance)
         if len(S) % n_times:
             raise ValueError(f"A covariance of side {len(S)} cannot be cut into {n_times} times.")
         if self.margins != "gaussian":
             raise ValueError("margins needs the data themselves, not only their covariance.")
-        variables = tuple(range(len(S)) if names is None else names)[: len(S) // n_times]
-        layout = Layout(variables, tuple(range(n_times)))
-        self._set_features(variables)
-        recipe = self._recipe(layout, "none")
-        moments = recipe.from_covariance(S, check_number(n, "n", positive=True))
-        self._fit_task(self._task(recipe, moments, None), self._plan(None), started, layout)
+        layout = Layout(tuple(range(len(S)) if names is None else names)[: len(S) // n_times], tuple(range(n_times)))
+        self._set_features(layout.variables)
+        design = self._design(layout, None)
+        moments = design.from_covariance(S, check_number(n, "n", positive=True))
+        self._fit_task(self._task(design, moments, None, layout), layout, started)
         return self
 
-    def _plan(self, groups: Any) -> Plan:
-        def decided(name: str, automatic: bool) -> bool:
-            if (value := getattr(self, name)) not in (True, False, "auto"):
-                raise ValueError(f"{name} must be True, False or 'auto', not {value!r}.")
-            return automatic if value == "auto" else bool(value)
+    def _task(self, design: Design, moments: Moments, data: Observations | None, layout: Layout) -> Task:
+        return Task(Problem(moments.likelihood, design.pattern), moments, design, data, tol=self.tol)
 
-        adaptive = decided("adaptive", self.alpha is None and self.budget is None and self.shrinkage == "lasso")
-        refit = decided("refit", adaptive and self.alpha is None and self.budget is None)
-        gamma = (0.25 if refit else 0.5) if self.gamma is None else check_number(self.gamma, "gamma")
-        return Plan(
-            self.criterion,
-            gamma,
-            adaptive,
-            refit,
-            self.shrinkage,
-            self.cv,
-            groups,
-            self.n_jobs,
-            self.random_state,
-            self.verbose,
-        )
+    def _tuning(self, budget: float | None = None) -> Tuning:
+        is_automatic = self.alpha is None and budget is None
+        adaptive = is_automatic and self.shrinkage == "lasso" if self.adaptive == "auto" else bool(self.adaptive)
+        refit = is_automatic and adaptive if self.refit == "auto" else bool(self.refit)
+        gamma = (0.25 if refit else 0.5) if self.gamma is None else self.gamma
+        criterion = make_criterion(self.criterion, gamma=gamma, cv=self.cv)
+        workers = {"n_jobs": self.n_jobs, "random_state": self.random_state, "verbose": self.verbose}
+        return Tuning(criterion, self.alpha, budget, adaptive, refit, self.shrinkage, **workers)
 
-    def _recipe(self, layout: Layout, center: str) -> Recipe:
-        if self.margins not in (MARGINS[:2] if self._axis else MARGINS):
-            raise ValueError(f"margins must be one of {MARGINS[:2] if self._axis else MARGINS}, not {self.margins!r}.")
-        structure = self._blocks(layout)[0] & with_weights(self.structure, self.weights)
-        pattern = structure.compile(len(layout.variables) * len(layout.times), layout.variables)
-        return Recipe(
-            pattern, center, bool(self.standardize), self.margins, self._axis is not None, self._axis == "group"
-        )
-
-    def _task(self, recipe: Recipe, moments: Moments, sample: Sample | None) -> Task:
-        shares = sample.counts / sample.size if sample is not None and recipe.grouped else None
-        problem = Problem(
-            moments.covariance, recipe.pattern, 0.0, bool(self.non_negative), self.constraints, shares=shares
-        )
-        if self.constraints is not None:
-            problem = replace(problem, constraints=_InDataUnits(self.constraints, moments, recipe))
-        return Task(problem, moments, recipe, sample, self.solver, check_number(self.tol, "tol", positive=True))
-
-    def _request(self, layout: Layout, task: Task) -> Request:
-        if self.penalty is not None and not isinstance(self.penalty, Penalty):
-            raise ValueError(f"penalty must come from sparseggm.penalties, not be {self.penalty!r}.")
-        gaps = None
-        if self.penalty is not None and self._axis != "group":
-            gaps = spacings(layout.times if self._axis else range(task.problem.band.n_times))
-        return Request(self.alpha, self.budget, self.penalty, gaps)
-
-    def _fit_task(self, task: Task, plan: Plan, started: float, layout: Layout | None = None) -> Choice:
-        layout = task.sample.layout if task.sample is not None else layout
-        assert layout is not None
-        request = self._request(layout, task)
-        choice = tune(task, plan, request)
-        fit = choice.fit
+    def _fit_task(self, task: Task, layout: Layout, started: float) -> Selection:
+        tuning = self._tuning()
+        if self.intervals == "wald":
+            check_wald(task)
+        selection = tune(task, tuning)
+        fit = selection.fit
         if fit.n_em_steps == MAX_EM_STEPS:
             warn_uncertified(
                 f"EM was still moving after {MAX_EM_STEPS} steps",
@@ -180,45 +230,74 @@ class GraphicalModel(FittedModel):
             )
         else:
             warn_if_uncertified(fit.solution, task.tol)
-        uncertainty = self._uncertainty(with_strength(task, request, choice.strength), plan, choice)
-        facts = gather_facts(task, plan, choice) | {
-            "model": self._blocks(layout)[1] + _restrictions(self),
-            "budget": None if self.budget is None else float(self.budget),
-            "penalty": request.penalty and request.penalty.name,
-            "seconds": time.perf_counter() - started,
-        }
-        network = Network(
-            fit.solution,
-            fit.moments.centring,
-            layout,
-            task.problem.pattern,
-            choice.pattern,
-            self._axis,
-            facts,
-            choice.rows,
-            uncertainty,
-        )
-        self._adopt(network)
-        return choice
+        uncertainty = wald(fit, self.level) if self.intervals == "wald" else None
+        if self.intervals == "bootstrap":
+            uncertainty = bootstrap(selection, tuning, self.n_resamples, self.level)
+        model = self._describe(layout) + self._restrictions(task.problem)
+        facts = Facts.of(selection, tuning, model, time.perf_counter() - started)
+        parts = fit.solution, fit.moments.centring, layout, task.problem.pattern, selection.pattern
+        self._adopt(self._network_type(task.design)(*parts, facts, selection.rows, uncertainty))
+        return selection
 
-    def _uncertainty(self, task: Task, plan: Plan, choice: Choice) -> Uncertainty | None:
-        if self.intervals is None:
-            return None
-        if self.intervals not in ("bootstrap", "wald") or not 0 < self.level < 1:
-            raise ValueError("intervals must be None, 'bootstrap' or 'wald', and level must lie between 0 and 1.")
-        if self.intervals == "wald":
-            return wald(task, choice, self.level)
-        return bootstrap(
-            task, plan, choice, int(check_number(self.n_resamples, "n_resamples", positive=True)), self.level
-        )
+    def _network_type(self, design: Design) -> type[Network]:
+        return Network
+
+    def _restrictions(self, problem: Problem) -> str:
+        parts = [] if self.structure is None else [type(part).__name__ for part in self.structure.parts]
+        parts += ["weights"] * (self.weights is not None) + ["no negative edges"] * problem.non_negative
+        parts += ["extra constraints"] * (problem.constraints is not None)
+        return f"; with {', '.join(parts)}" if parts else ""
 
 
+@estimator
+class ConvexModel(GraphicalModel):
+    """A model whose problem is convex, and so takes a budget, a second penalty, constraints and any solver."""
+
+    budget: float | None = parameter(
+        None, NON_NEGATIVE | NONE, "The constraint Σ w_ij |Θ_ij| ≤ budget, in place of `alpha`."
+    )
+    penalty: Penalty | None = parameter(
+        None,
+        kinds.instance_of(Penalty, "a Penalty, as in sparseggm.penalties") | NONE,
+        "A second penalty, such as `LowRank()` for hidden variables.",
+    )
+    non_negative: bool = parameter(False, BOOLEAN, "Keep every partial correlation at or above zero.")
+    constraints: Any = parameter(
+        None,
+        kinds.FUNCTION | NONE,
+        "A function from the CVXPY expression Θ, in the data's units, to a list of convex constraints.",
+    )
+    solver: str = parameter("auto", _SOLVER, 'As in `sparseggm.solve`: "conic" is CVXPY.')
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.budget is not None and (self.alpha is not None or self.shrinkage != "lasso"):
+            raise ValueError("A budget takes the place of alpha, and goes with the lasso only.")
+        strength = None if self.penalty is None else self.penalty.strength
+        if not _ALPHAS.accepts(strength) or np.size(strength) == 0:  # type: ignore[arg-type]
+            raise ValueError(f"The penalty's strength must be {_ALPHAS.words}, not {strength!r}.")
+
+    def _coupling(self, design: Design, layout: Layout) -> Penalty | None:
+        times = layout.times if len(layout.times) == design.band.n_times else range(design.band.n_times)
+        return self.penalty and replace(self.penalty, band=design.band, time_steps=spacings(times))
+
+    def _task(self, design: Design, moments: Moments, data: Observations | None, layout: Layout) -> Task:
+        scale = np.broadcast_to(moments.centring.scale, design.band.shape[:2]).ravel()
+        constraints = self.constraints and _InDataUnits(self.constraints, scale)
+        options = bool(self.non_negative), constraints, self._coupling(design, layout)
+        problem = Problem(moments.likelihood, design.pattern, 0.0, *options)
+        return Task(problem, moments, design, data, self.solver, self.tol)
+
+    def _tuning(self, budget: float | None = None) -> Tuning:
+        return super()._tuning(self.budget)
+
+
+@dataclass(frozen=True)
 class _InDataUnits:
     """A user's constraints on the precision matrix, restated for the penalised scale."""
 
-    def __init__(self, constraints: Any, moments: Moments, recipe: Recipe) -> None:
-        self.constraints = constraints
-        self.scale = np.broadcast_to(moments.centring.scale, recipe.pattern.band.shape[:2]).ravel()
+    constraints: Any
+    scale: Array
 
     def __call__(self, precision: Any) -> Any:
         import cvxpy as cp
@@ -226,21 +305,14 @@ class _InDataUnits:
         return self.constraints(cp.multiply(precision, 1 / np.outer(self.scale, self.scale)))
 
 
-def _restrictions(model: GraphicalModel) -> str:
-    parts = [] if model.structure is None else [type(part).__name__ for part in model.structure.parts]
-    parts += ["weights"] * (model.weights is not None) + ["no negative edges"] * bool(model.non_negative)
-    parts += ["extra constraints"] * (model.constraints is not None)
-    return f"; with {', '.join(parts)}" if parts else ""
-
-
-def _groups_of_replicates(groups: Any, replicate_of_row: Array, n: int) -> Array:
+def _clusters(groups: Any, data: Observations) -> Array:
+    """A code for each row, from a label for each of the user's rows or for each replicate."""
     codes = pd.factorize(np.asarray(groups).ravel())[0]
-    if len(codes) == n != len(replicate_of_row):
-        return codes
-    if len(codes) != len(replicate_of_row):
-        raise ValueError(f"groups has {len(codes)} labels, but the data have {len(replicate_of_row)} rows.")
-    of_replicate = np.zeros(n, dtype=int)
-    of_replicate[replicate_of_row] = codes
-    if (of_replicate[replicate_of_row] != codes).any():
+    if len(codes) == data.n_replicates != len(data):
+        return codes[data.replicate]
+    if len(codes) != len(data):
+        raise ValueError(f"groups has {len(codes)} labels, but the data have {len(data)} rows.")
+    codes = codes[data.source]
+    if (codes != codes[data.first_rows[data.replicate]]).any():
         raise ValueError("groups must give the same label to all the rows of one replicate.")
-    return of_replicate
+    return codes

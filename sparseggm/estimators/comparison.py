@@ -1,8 +1,7 @@
 """Fit several models to one table, and judge them all by the same criteria."""
 
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from sklearn.base import clone
 
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.static import SparseGGM
-from sparseggm.selection.search import value_of
-from sparseggm.selection.tuning import with_strength
+from sparseggm.selection.criteria import make_criterion
+from sparseggm.selection.search import Selection
 from sparseggm.structures import Structure
 
 
@@ -63,35 +62,45 @@ def compare(
     >>> compare(series, {"first": {"order": 1}, "second": {"order": 2}}, DynamicGGM()).winner
     'second'
     """
-    if not models or not criteria or "stars" in criteria:
-        raise ValueError("compare needs at least one model and one criterion, and cannot use 'stars'.")
+    if not models or not criteria:
+        raise ValueError("compare needs at least one model and one criterion.")
+    if not all(make_criterion(name, gamma=0.5, cv=5).measures_fit for name in criteria):
+        raise ValueError("compare cannot use 'stars', which measures no fit.")
     rows, fitted, preparations = {}, {}, set()
     for name, model in models.items():
         if not isinstance(model, GraphicalModel):
             changes = {"structure": model} if isinstance(model, Structure) else model
             model = clone(SparseGGM() if estimator is None else estimator).set_params(**changes)
         fitted[name] = model = clone(model)
-        started = time.perf_counter()
-        task, plan = model._pose(X)
-        preparations.add((task.recipe.center, task.recipe.margins, task.moments.n, task.problem.band.size))
+        started = model._begin()
+        task, layout = model._pose(X)
+        preparations.add((task.design.center, task.design.margins, task.moments.n, task.problem.band.size))
         if len(preparations) > 1:
             raise ValueError(
                 f"Model {name!r} centres or transforms the data differently, so its likelihood cannot be compared."
             )
-        choice = model._fit_task(task, plan, started)
-        task = with_strength(task, model._request(model.network_.layout, task), choice.strength)
-        rows[name] = {"alpha": choice.alpha, "n_edges": choice.fit.n_edges, "df": choice.fit.df}
-        # Ties can change the scale on which a model is fitted.
-        units = 2 * choice.fit.n * np.log(model.network_.scale).sum()
-        rows[name]["log_likelihood"] = choice.fit.log_likelihood - units / 2
-        for criterion in criteria:
-            value = value_of(
-                task, replace(plan, criterion=criterion, gamma=0.5 if model.gamma is None else plan.gamma), choice
-            )
-            rows[name][criterion] = value + (0 if criterion in ("cv", "klcv") else units)
+        rows[name] = _row(model, model._fit_task(task, layout, started), criteria)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
     # Nested models can reach the same fit. Within the solvers' tolerance, the smaller one wins.
-    slack = 2 * task.tol * (1 if criteria[0] in ("cv", "klcv") else task.moments.n)
-    values = table[criteria[0]].clip(lower=table[criteria[0]].min() + slack)
+    first = make_criterion(criteria[0], gamma=0.5, cv=5)
+    slack = 2 * task.tol * task.moments.n / first.deviance_per_unit(task)
+    values = table[first.name].clip(lower=table[first.name].min() + slack)
     table = table.iloc[np.lexsort([[fit.network_.declared.n_parameters for fit in fitted.values()], values])]
     return Comparison(table.assign(winner=np.arange(len(table)) == 0), fitted)
+
+
+def _row(model: GraphicalModel, selection: Selection, criteria: Sequence[Any]) -> dict[str, float]:
+    fit = selection.fit
+    # Ties can change the scale on which a model is fitted.
+    units = 2 * fit.n * np.log(model.network_.scale).sum()
+    row = {
+        "alpha": selection.alpha,
+        "n_edges": fit.n_edges,
+        "df": fit.df,
+        "log_likelihood": fit.log_likelihood - units / 2,
+    }
+    for name in criteria:
+        criterion = make_criterion(name, gamma=0.5 if model.gamma is None else model.gamma, cv=model.cv)
+        value = criterion.scorer(fit.task, model._tuning())({selection.alpha: fit})[0]
+        row[criterion.name] = value + (0 if criterion.per_replicate else units)
+    return row

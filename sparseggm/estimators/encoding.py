@@ -84,7 +84,9 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         matrix = sparse.coo_array(value)
         return tagged("sparse", [matrix.data, matrix.row, matrix.col, matrix.shape])
     if _CLASSES.get(name) is type(value) and dataclasses.is_dataclass(value):
-        return tagged(name, {field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+        return tagged(
+            name, {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+        )
     if _SPLITTERS.get(name) is type(value):
         keys = inspect.signature(type(value)).parameters
         if all(hasattr(value, key) for key in keys):

@@ -1,39 +1,86 @@
 """What a fit remembers about its data and its search, as plain numbers and words."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparseggm.selection.plan import Plan
-from sparseggm.selection.search import Choice
-from sparseggm.selection.task import Task
-from sparseggm.solvers import largest_alpha
+from sparseggm.selection.search import Selection
+from sparseggm.selection.tuning import Tuning
+from sparseggm.solvers import alpha_max
 
 
-def gather_facts(task: Task, plan: Plan, choice: Choice) -> dict[str, Any]:
-    sample, sizes = task.sample, [task.moments.n]
-    if sample is not None:
-        sizes = (sample.counts if task.recipe.grouped else np.bincount(sample.batches)).tolist()
-    n_missing = 0 if sample is None else sample.n_missing
-    return {
-        "from_covariance": sample is None,
-        "sizes": sizes,
-        "n": task.moments.n,
-        "n_values": (task.moments.n if sample is None else sample.size) * task.problem.band.size,
-        "n_missing": n_missing,
-        "n_incomplete": int(sample.missing.any(axis=2).sum()) if sample and n_missing else 0,
-        "n_em_steps": choice.fit.n_em_steps,
-        "margins": task.recipe.margins,
-        "standardize": task.recipe.standardize,
-        "alpha": choice.alpha,
-        "largest_alpha": None if choice.fit.n_edges else largest_alpha(replace(task.problem, pattern=choice.pattern)),
-        "strength": choice.strength,
-        "shrinkage": plan.shrinkage,
-        "criterion": plan.criterion_name,
-        "gamma": plan.gamma,
-        "adaptive": plan.adaptive,
-        "refitted": choice.refitted,
-        "tol": task.tol,
-        "notes": choice.notes,
-    }
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """For the summary. These fields are part of the saved format.
+
+    Attributes
+    ----------
+    sizes
+        The replicates in each batch, or the rows in each group.
+    n
+        The n of the likelihood.
+    n_incomplete
+        The rows that hold the `n_missing` values.
+    alpha_max
+        Where the first edge would enter, if there is none.
+    criterion, criterion_label
+        Its column in the path, and its name in a sentence.
+    penalty, links_blocks
+        The second penalty's name, and whether it lets the network differ between times or groups.
+    """
+
+    model: str
+    from_covariance: bool
+    sizes: list[float]
+    n: float
+    n_values: float
+    n_missing: int
+    n_incomplete: int
+    n_em_steps: int
+    margins: str
+    standardize: bool
+    alpha: float
+    alpha_max: float | None
+    budget: float | None
+    penalty: str | None
+    links_blocks: bool
+    strength: float | None
+    shrinkage: str
+    criterion: str
+    criterion_label: str
+    adaptive: bool
+    refitted: bool
+    tol: float
+    seconds: float
+    notes: list[str]
+
+    @classmethod
+    def of(cls, selection: Selection, tuning: Tuning, model: str, seconds: float) -> "Facts":
+        fit, task, data = selection.fit, selection.fit.task, selection.fit.task.data
+        coupling = task.problem.coupling
+        return cls(
+            model=model,
+            from_covariance=data is None,
+            sizes=[task.moments.n] if data is None else np.unique(data.strata, return_counts=True)[1].tolist(),
+            n=task.moments.n,
+            n_values=task.n_values if data is None else data.values.size,
+            n_missing=data.n_missing if data else 0,
+            n_incomplete=int(np.isnan(data.values).any(axis=1).sum()) if data and data.n_missing else 0,
+            n_em_steps=fit.n_em_steps,
+            margins=task.design.margins,
+            standardize=task.design.standardize,
+            alpha=selection.alpha,
+            alpha_max=None if fit.n_edges else alpha_max(replace(task.problem, pattern=selection.pattern)),
+            budget=tuning.budget,
+            penalty=None if coupling is None else coupling.name,
+            links_blocks=coupling is not None and coupling.links_blocks,
+            strength=selection.strength,
+            shrinkage=tuning.shrinkage,
+            criterion=tuning.criterion.name,
+            criterion_label=str(tuning.criterion),
+            adaptive=tuning.adaptive,
+            refitted=selection.refitted,
+            tol=task.tol,
+            seconds=seconds,
+            notes=selection.notes,
+        )

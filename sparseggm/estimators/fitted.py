@@ -9,26 +9,30 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sparseggm.data.missing import complete
-from sparseggm.data.sample import Layout, Sample
+from sparseggm.data.density import deviance
+from sparseggm.data.observations import Layout, Observations
+from sparseggm.data.tables import Roles
 from sparseggm.estimators.network import Network
+from sparseggm.estimators.storage import SavedModel
 from sparseggm.estimators.summary import Summary, as_html, summarise
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.seeds import generator
-from sparseggm.selection.task import held_out_loss
 
 
 class FittedModel(BaseEstimator):
     """The results, all read from one `Network`."""
 
-    _axis: str | None = None
     _network: Network
     missing: str
     random_state: Any
 
-    def _read(self, X: Any, known: Layout | None) -> tuple[Sample, Array]:
-        """The sample, and the replicate and time of each row of X: shape (2, rows)."""
+    def _read(self, X: Any, known: Layout | None) -> Observations:
+        """The rows of X, for a fit or, with the `known` layout, for a fitted model."""
         raise NotImplementedError
+
+    @property
+    def _roles(self) -> Roles:
+        return Roles.of(vars(self))
 
     def _set_features(self, columns: Sequence[Hashable]) -> None:
         self.n_features_in_ = len(columns)
@@ -39,16 +43,9 @@ class FittedModel(BaseEstimator):
     def _adopt(self, network: Network) -> None:
         """Set the fitted attributes that are cheap. Matrices are properties, built when first asked for."""
         self._network, solution = network, network.solution
-        self.alpha_, self.strength_ = network.facts["alpha"], network.facts["strength"]
+        self.alpha_, self.strength_ = network.facts.alpha, network.facts.strength
         self.dual_gap_, self.converged_ = solution.gap, solution.converged
         self.n_iter_, self.df_ = solution.n_iter, solution.df
-        location = network.centring.location
-        means = (
-            location[0]
-            if len(location) == 1
-            else np.nanmean(np.repeat(location, network.facts["sizes"], axis=0), axis=0)
-        )
-        self.location_ = np.broadcast_to(means, network.band.shape[:2]).flatten()
         self.__dict__.pop("path_", None)
         if network.path:
             self.path_ = pd.DataFrame(network.path)
@@ -67,6 +64,10 @@ class FittedModel(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._network
+
+    @property
+    def location_(self) -> Array:
+        return self.network_.location
 
     @property
     def precision_(self) -> Array:
@@ -97,54 +98,85 @@ class FittedModel(BaseEstimator):
         return pattern.band.to_dense(pattern.cell_weights, outside=np.inf).copy()
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
-        """The edges, strongest first. A tied edge is listed once, or with `expand` once for each of its cells."""
+        """The edges, strongest first.
+
+        Parameters
+        ----------
+        expand : bool, default=False
+            List a tied edge once for each of its cells, and not once in all.
+
+        Returns
+        -------
+        DataFrame
+            With `source`, `target`, `partial_correlation` and `precision`; `lag` and `time` for a time course, whose
+            earlier node is the source; `group` for several groups; and any intervals.
+        """
         return self.network_.edges(expand)
 
     def to_networkx(self) -> Any:
-        """A graph of the variables, with the columns of `edges` as attributes and |partial correlation| as weight."""
+        """The network as a graph of the variables.
+
+        Returns
+        -------
+        networkx.Graph
+            With the columns of `edges` as attributes, and |partial correlation| as `weight`. It is a `MultiDiGraph`
+            for a time course, and a `MultiGraph` for groups.
+        """
         return self.network_.to_networkx()
 
     def summary(self) -> Summary:
+        """What was read, what was done to it, what came out, and how far to trust it.
+
+        Returns
+        -------
+        str
+        """
         return summarise(self.network_)
 
-    def _network_over(self, times: Any) -> Network:
-        return self.network_.spanning(times) if self._axis == "time" else self.network_
-
     def score(self, X: Any, y: None = None) -> float:
-        """The mean log-likelihood of the samples or replicates in X."""
-        sample = self._read(X, self.network_.layout)[0]
-        network = self._network_over(sample.layout.times)
-        loss = held_out_loss(network.solution, network.centring, sample.cut_into(network.band.n_times))
-        return -loss / 2 / (network.band.n_times if self._axis == "group" else 1)
+        """The mean log-likelihood of the samples or replicates in X.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            As for `fit`. Missing values are left out of the density.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+        """
+        network, data = self.network_.matched(self._read(X, self.network_.layout))
+        return -deviance(network.solution, network.centring, data) / 2 / data.n_replicates
 
     def impute(self, X: Any) -> tuple[Any, Any]:
-        """X with each missing value replaced by its conditional mean, and the standard errors, 0 where observed."""
-        given, (replicates, times) = self._read(X, self.network_.layout)
-        network = self._network_over(given.layout.times)
-        sample, centring = given.cut_into(network.band.n_times), network.centring
-        completion = complete(network.band, network.solution.strips(), centring.residuals(sample))
-        means, above, below = (
-            centring.restore(completion.residuals + side * np.sqrt(completion.variances), sample).reshape(
-                given.values.shape
-            )
-            for side in (0, 1, -1)
-        )
-        missing = np.isnan(given.values)
-        filled, errors = np.where(missing, means, given.values), np.where(missing, (above - below) / 2, 0.0)
+        """Replace each missing value by its conditional mean.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            As for `fit`.
+
+        Returns
+        -------
+        filled, standard_errors : DataFrame or ndarray
+            Both like X. An observed value stays as it is, with a standard error of 0.
+        """
+        network, data = self.network_.matched(self._read(X, self.network_.layout))
+        means, above, below = network.fill(data, [0, 1, -1])
+        missing, rows = np.isnan(data.values), np.argsort(data.source, kind="stable")[np.sum(data.source < 0) :]
+        results = np.where(missing, means, data.values)[rows], np.where(missing, (above - below) / 2, 0.0)[rows]
         if not isinstance(X, pd.DataFrame):
-            return filled.reshape(np.shape(X)), errors.reshape(np.shape(X))
+            return results[0].reshape(np.shape(X)), results[1].reshape(np.shape(X))
         tables = X.copy(), X.copy()
         names = list(network.layout.variables) if set(network.layout.variables) <= set(X.columns) else X.columns
-        for table, cube in zip(tables, (filled, errors), strict=True):
-            table[names] = cube[replicates, times]
+        for table, values in zip(tables, results, strict=True):
+            table[names] = values.reshape(len(X), -1)
         return tables
 
     def _draw(self, n: int, random_state: Any) -> Array:
-        """Shape (n, times, variables): draws for an average batch, at covariates of zero."""
-        network, (n_times, p, _) = self.network_, self.network_.band.shape
-        noise = generator(self.random_state if random_state is None else random_state).standard_normal((n, n_times, p))
-        draws = network.solution.factor().sample(noise) * network.centring.scale + self.location_.reshape(n_times, p)
-        return draws if network.centring.normal_scores is None else network.centring.normal_scores.backward(draws)
+        return self.network_.draw(n, generator(self.random_state if random_state is None else random_state))
 
     @property
     def _repr_html_(self) -> Any:
@@ -156,7 +188,16 @@ class FittedModel(BaseEstimator):
         return bundle | {"text/html": self._repr_html_()} if "text/html" in bundle else bundle
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model, without pickle, for `sparseggm.load`."""
-        from sparseggm.estimators.storage import save
+        """Write the fitted model, without pickle, for `sparseggm.load`.
 
-        save(self, path)
+        Parameters
+        ----------
+        path : str or path
+            Any earlier file there stays whole until the new one is.
+        """
+        network = self.network_
+        # A user's subclass is saved as the estimator that it extends.
+        kind: Any = next(each for each in type(self).__mro__ if each.__module__.startswith(f"{__package__}."))
+        parameters = {name: getattr(self, name) for name in kind().get_params()}
+        features = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+        SavedModel(kind.__name__, parameters, features, network).write(path)

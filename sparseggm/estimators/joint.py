@@ -1,126 +1,116 @@
 """The networks of several groups, which borrow strength from each other."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from sparseggm.data.sample import Layout, Sample
-from sparseggm.data.tables import Roles, code_batches, numbers, split_columns, tidy
-from sparseggm.estimators.base import GraphicalModel
+from sparseggm.data.design import Design, GroupDesign
+from sparseggm.data.observations import Layout, Observations
+from sparseggm.data.series import tidy
+from sparseggm.data.tables import read_rows
+from sparseggm.estimators.base import ConvexModel
+from sparseggm.estimators.network import GroupNetwork, Network
+from sparseggm.estimators.parameters import COLUMN, estimator, parameter
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import Fused, Penalty
-from sparseggm.selection.task import Task
-from sparseggm.selection.tuning import Request
-from sparseggm.structures import Dynamic, Lag, Structure
+from sparseggm.structures import Dynamic, Lag
 
 
-class JointGGM(GraphicalModel):
+@estimator
+class JointGGM(ConvexModel):
     """One network for each group of a table's rows, such as cases and controls, fitted together.
 
-    Each group is centred on its own means and counts by its size. Matrices are block diagonal, with the
-    groups in sorted order; `groups_` lists them, and `precisions_` holds the blocks.
+    Each group is centred on its own means and counts by its size. Matrices are block diagonal, with the groups in
+    sorted order. The default `penalty`, `Fused()`, makes edges equal across groups; `Group()` makes them present
+    together.
 
     Parameters
     ----------
-    group
-        The column of group labels.
-    penalty
-        `Fused()`, the default, makes edges equal across groups; `Group()` makes them present together.
+    {parameters}
 
-    The other parameters and the attributes are those of `SparseGGM`.
+    Attributes
+    ----------
+    groups_ : list
+        The groups' labels.
+    precisions_ : ndarray of shape (groups, p, p)
+        The blocks of `precision_`.
+    {attributes}
+
+    References
+    ----------
+    Danaher, Wang and Witten (2014). The joint graphical lasso for inverse covariance estimation across multiple
+    classes. Journal of the Royal Statistical Society B 76, 373-397.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> table = pd.DataFrame(np.random.default_rng(0).standard_normal((400, 3)), columns=["a", "b", "c"])
+    >>> table["group"] = np.repeat(["case", "control"], 200)
+    >>> table["b"] += table["a"] * (table["group"] == "case")
+    >>> JointGGM().fit(table).differences()[["source", "target", "change"]].to_numpy().tolist()
+    [['a', 'b', 'lost']]
     """
 
-    _axis = "group"
-
-    def __init__(
-        self,
-        alpha: Any = None,
-        *,
-        group: Hashable = "group",
-        budget: float | None = None,
-        criterion: Any = "ebic",
-        gamma: float | None = None,
-        cv: Any = 5,
-        adaptive: bool | str = "auto",
-        refit: bool | str = "auto",
-        shrinkage: str = "lasso",
-        penalty: Penalty | None = None,
-        structure: Structure | None = None,
-        weights: Any = None,
-        non_negative: bool = False,
-        constraints: Any = None,
-        standardize: bool = True,
-        margins: str = "gaussian",
-        covariates: Sequence[Hashable] | None = None,
-        missing: str = "fit",
-        intervals: str | None = None,
-        n_resamples: int = 200,
-        level: float = 0.95,
-        solver: str = "auto",
-        tol: float = 1e-5,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._store(locals())
+    group: Hashable = parameter("group", COLUMN, "The column of group labels.")
 
     @property
     def groups_(self) -> list[Hashable]:
-        return list(self.network_.layout.times)
+        return list(self.network_.layout.groups)
 
     @property
     def precisions_(self) -> Array:
-        """Shape (groups, variables, variables)."""
         return self.network_.in_data_units.strips()
 
     def differences(self) -> pd.DataFrame:
-        """The edges that differ between two groups, with their partial correlation in each."""
+        """The edges that differ between two groups.
+
+        Returns
+        -------
+        DataFrame
+            With `source`, `target`, `from_group`, `to_group`, the partial correlations `before` and `after`, and the
+            kind of `change`.
+        """
         return self.network_.changes()
 
     def sample(self, n: int = 1, random_state: Any = None) -> pd.DataFrame:
-        """Draw n rows for each group."""
-        layout = self.network_.layout
-        return tidy(
-            self._draw(n, random_state), pd.DataFrame(index=range(n)), self.group, layout.times, layout.variables
-        )
+        """Draw from the fitted distribution.
 
-    def _blocks(self, layout: Layout) -> tuple[Structure, str]:
-        return Dynamic(len(layout.variables), len(layout.times), [Lag("free", "free")]), "one network for each group"
+        Parameters
+        ----------
+        n : int, default=1
+            The number of rows for each group.
+        random_state : int, Generator or None, default=None
+            None is the estimator's own.
 
-    def _request(self, layout: Layout, task: Task) -> Request:
-        request = super()._request(layout, task)
-        return replace(request, penalty=request.penalty or Fused())
+        Returns
+        -------
+        DataFrame
+        """
+        layout, rows = self.network_.layout, pd.DataFrame(index=range(n))
+        return tidy(self._draw(n, random_state), rows, self.group, layout.groups, layout.variables)
 
-    def _read(self, X: Any, known: Layout | None) -> tuple[Sample, Array]:
-        if not isinstance(X, pd.DataFrame):
+    def _design(self, layout: Layout, data: Observations | None) -> Design:
+        blocks = Dynamic(len(layout.variables), len(layout.groups), [Lag("free", "free")])
+        pattern = (blocks & self._declared()).compile(blocks.band.size, layout.variables)
+        return GroupDesign(pattern, "time", bool(self.standardize), self.margins)
+
+    def _describe(self, layout: Layout) -> str:
+        return "one network for each group"
+
+    def _network_type(self, design: Design) -> type[Network]:
+        return GroupNetwork
+
+    def _coupling(self, design: Design, layout: Layout) -> Penalty:
+        return replace(self.penalty or Fused(), band=design.band, time_steps=None)
+
+    def _read(self, X: Any, known: Layout | None) -> Observations:
+        if not isinstance(X, pd.DataFrame) or self.group is None:
             raise ValueError(f"JointGGM needs a DataFrame with the column {self.group!r}.")
-        roles = Roles.of(batch=self.group, covariates=self.covariates)
-        variables, covariates = split_columns(X, roles, known)
-        groups, labels = code_batches(
-            X[self.group], len(X), None if known is None else replace(known, batches=known.times)
-        )
-        sizes = np.bincount(groups, minlength=len(labels))
-        if len(sizes) > len(labels):
-            raise ValueError(f"The fit has no group {X[self.group].iloc[groups.argmax()]!r}.")
+        data = read_rows(X, self._roles, known)
         if known is None:
-            if len(sizes) < 2 or sizes.min() < 2:
+            if len(data.counts) < 2 or data.counts.min() < 2:
                 raise ValueError(f"Column {self.group!r} must hold two or more groups, each with two or more rows.")
             self._set_features(list(X.columns))
-        # Groups stand side by side like times. A smaller one is spread evenly, so that every fold has some of it.
-        rows = pd.Series(groups).groupby(groups).cumcount().to_numpy() * sizes.max() // sizes[groups]
-
-        def arrange(table: pd.DataFrame) -> Array:
-            cube = np.zeros((sizes.max(), len(labels), table.shape[1]))
-            cube[rows, groups] = numbers(table)
-            return cube
-
-        present = np.zeros((sizes.max(), len(labels)), dtype=bool)
-        present[rows, groups] = True
-        layout = Layout(tuple(variables.columns), labels, covariates=tuple(covariates.columns))
-        design = arrange(covariates) if roles.covariates else None
-        return Sample(arrange(variables), layout, np.zeros(len(present), dtype=int), design, present), np.stack(
-            [rows, groups]
-        )
+        return data

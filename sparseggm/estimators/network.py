@@ -1,9 +1,8 @@
-"""A fitted network in the data's own names and units."""
+"""A fitted network in the data's own names and units: of independent rows, or of several groups of them."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ import pandas as pd
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.data.centring import Centring
-from sparseggm.data.sample import Layout
+from sparseggm.data.density import Density
+from sparseggm.data.edges import as_array, edge_columns, strongest_first
+from sparseggm.data.observations import Layout, Observations
+from sparseggm.estimators.facts import Facts
+from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band
-from sparseggm.linalg.factor import Factor
 from sparseggm.selection.uncertainty import Uncertainty
-
-EVERY_TIME = "all"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,6 @@ class Network:
         On the scale on which the edges were penalised.
     declared, penalised
         The pattern as the user gave it, and with the weights that chose the edges.
-    axis
-        What the blocks of the matrix are: "time", "group", or None for a static model.
-    facts
-        Plain numbers and words about the data and the fit, for the summary.
     """
 
     solution: Solution
@@ -40,19 +36,30 @@ class Network:
     layout: Layout
     declared: Pattern
     penalised: Pattern
-    axis: str | None
-    facts: dict[str, Any]
+    facts: Facts
     path: list[dict[str, Any]] = field(default_factory=list)
     uncertainty: Uncertainty | None = None
 
+    # What a diagonal block of the matrix stands for, what one independent unit is called, and NetworkX's class.
+    block_name: ClassVar[str | None] = None
+    unit_name: ClassVar[str] = "sample"
+    graph_type: ClassVar[str] = "Graph"
+
     @property
     def band(self) -> Band:
-        return self.solution.pattern.band
+        return self.solution.band
 
     @cached_property
     def scale(self) -> Array:
         """The unit of each row of the matrix."""
         return np.broadcast_to(self.centring.scale, self.band.shape[:2]).ravel()
+
+    @cached_property
+    def location(self) -> Array:
+        """The means of an average batch, for each row of the matrix."""
+        means = self.centring.location
+        means = means[0] if len(means) == 1 else np.nanmean(np.repeat(means, self.facts.sizes, axis=0), axis=0)  # type: ignore[arg-type]
+        return np.broadcast_to(means, self.band.shape[:2]).flatten()
 
     @cached_property
     def in_data_units(self) -> Solution:
@@ -66,115 +73,115 @@ class Network:
     @cached_property
     def partial_correlation(self) -> Array:
         """Given the hidden variables too, if the model has any."""
-        matrix, roots = self.solution.sparse_precision().toarray(), np.sqrt(self.solution.diagonal)
-        matrix /= np.outer(roots, -roots)
+        matrix = self.solution.partial_correlation_matrix().toarray()
         np.fill_diagonal(matrix, 1.0)
-        return np.add(matrix, 0.0, out=matrix)  # no negative zeros
+        return matrix
 
-    def spanning(self, times: tuple[Hashable, ...]) -> "Network":
-        """This network for a series at other times. Only a stationary one can change its length."""
-        n_times, band, solution = len(times), self.band, self.solution
-        if n_times == band.n_times:
-            return self
-        if not solution.pattern.is_stationary or self.centring.by_time or n_times <= band.order:
-            raise ValueError(
-                f"The model was fitted to {band.n_times} times, and these data have {n_times}. Another length needs a "
-                "stationary model that was not centred within each time, and more times than its order."
-            )
-        longer = Band(band.n_variables, n_times, band.order)
-        fitted, strips = solution.strips(), np.zeros(longer.shape)
-        for lag in range(band.order + 1):
-            longer.blocks(strips, lag)[:] = band.blocks(fitted, lag)[0]
-        try:
-            log_det = Factor(longer, strips).log_det
-        except np.linalg.LinAlgError:
-            raise ValueError(f"The fitted chain is not stable enough to extend to {n_times} times.") from None
-        cells = np.flatnonzero(np.triu(strips))
-        solution = replace(
-            solution, pattern=Pattern(longer), cells=cells, values=strips.ravel()[cells], log_det=log_det
-        )
-        return replace(
-            self, solution=replace(solution, low_rank=None, classes=None), layout=replace(self.layout, times=times)
-        )
+    def matched(self, data: Observations) -> tuple["Network", Observations]:
+        """This network and new data, each in the form that fits the other."""
+        return self, data.cut_into(self.band.n_times)
+
+    def fill(self, data: Observations, sides: list[float]) -> list[Array]:
+        """For each number of standard errors in `sides`, the rows at that distance from their conditional means."""
+        posterior = Density.of(self.solution, data).posterior(self.centring.residuals(data))
+        errors = np.sqrt(posterior.variances)
+        return [self.centring.restore(posterior.residuals + side * errors, data) for side in sides]
+
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        """Shape (n, blocks, variables): draws for an average batch, at covariates of zero."""
+        shape = self.band.shape[:2]
+        draws = self.solution.factor().sample(rng.standard_normal((n, *shape)))
+        return self.centring.untransformed(draws * self.centring.scale + self.location.reshape(shape))
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
         """A row for each non-zero parameter off the diagonal; with `expand`, for each cell that it covers."""
-        solution, p = self.solution, self.band.n_variables
-        cells, owners = (
-            solution.pattern.entries(solution.cells) if expand else (solution.cells, np.arange(len(solution.cells)))
-        )
-        rows, columns = self.band.positions(cells)
-        rows, columns, owners = (part[rows != columns] for part in (rows, columns, owners))
-        names = _labels(self.layout.variables)
-        table = {
-            "source": names[rows % len(names)],
-            "target": names[columns % len(names)],
-            "partial_correlation": -solution.values[owners]
-            / np.sqrt(solution.diagonal[rows] * solution.diagonal[columns]),
-            "precision": self.in_data_units.values[owners],
-        }
-        if self.axis == "time":
-            table["lag"] = columns // p - rows // p
-        if self.axis is not None:
-            table[self.axis] = _labels(self.layout.times)[rows // p]
-        if solution.pattern.ties is not None and not expand:
-            table |= self._describe_ties(owners, table.get("lag"), table.get("time"))
+        table, blocks, lags, owners = edge_columns(self.in_data_units, self.layout.variables, expand)
+        pattern, n_blocks = self.solution.pattern, np.ones(len(owners), dtype=int)
+        if pattern.ties is not None and not expand:
+            numbers = pattern.labels.ravel()[self.solution.cells[owners]]
+            n_blocks = pattern.n_times_seen[numbers] if self.block_name else n_blocks
+            n_pairs = np.ceil(pattern.counts[numbers] / (2 * n_blocks)).astype(int)
+        else:
+            n_pairs = n_blocks
+        table |= self._place_edges(blocks, lags, None if expand else n_blocks)
+        table |= {"tied_pairs": n_pairs} if (n_pairs > 1).any() else {}
         if (sure := self.uncertainty) is not None:
             table |= {"lower": sure.lower[owners], "upper": sure.upper[owners]}
             table |= {} if sure.frequency is None else {"frequency": sure.frequency[owners]}
-        edges = pd.DataFrame(table).infer_objects()
-        return edges.iloc[np.argsort(-np.abs(table["partial_correlation"]), kind="stable")].reset_index(drop=True)
+        return strongest_first(table, table["partial_correlation"])
 
-    def _describe_ties(self, owners: Array, lags: Array | None, times: Array | None) -> dict[str, Array]:
-        """Mark the edges that hold at every time, and count the pairs of variables where one value serves several."""
-        pattern = self.solution.pattern
-        numbers = pattern.labels.ravel()[self.solution.cells[owners]]
-        n_times = pattern.n_times_seen[numbers] if self.axis else 1
-        columns = {}
-        if lags is not None and times is not None:
-            everywhere = (n_times == self.band.n_times - lags) & ((n_times > 1) | pattern.is_stationary)
-            columns["time"] = np.where(everywhere, EVERY_TIME, times)
-        n_pairs = np.ceil(pattern.counts[numbers] / (2 * n_times)).astype(int)
-        return columns | ({"tied_pairs": n_pairs} if (n_pairs > 1).any() else {})
-
-    def changes(self) -> pd.DataFrame:
-        """A row for each edge whose precision differs between consecutive times, or between two groups."""
-        band, names, labels = self.band, _labels(self.layout.variables), _labels(self.layout.times)
-        strips = self.solution.pattern.strips(self.solution.cells, self.solution.values)
-        units = band.outer(np.sqrt(self.solution.diagonal))
-        correlations = 0.0 - strips / np.where(units > 0, units, 1.0)
-        if self.axis == "time":
-            earlier, later = np.arange(band.n_times - 1), np.arange(1, band.n_times)
-        else:
-            earlier, later = np.triu_indices(band.n_times, 1)
-        pairs, rows, columns = np.nonzero(np.triu(strips[earlier] != strips[later], 1) & (units[later] > 0))
-        before, after = correlations[earlier[pairs], rows, columns], correlations[later[pairs], rows, columns]
-        table = {"source": names[rows], "target": names[columns % band.n_variables]}
-        table |= {"lag": columns // band.n_variables} if self.axis == "time" else {}
-        table |= {f"from_{self.axis}": labels[earlier[pairs]], f"to_{self.axis}": labels[later[pairs]]}
-        kinds = np.select([before == 0, after == 0, before * after < 0], ["gained", "lost", "reversed"], "changed")
-        changes = pd.DataFrame(table | {"before": before, "after": after, "change": kinds}).infer_objects()
-        return changes.iloc[np.argsort(-np.abs(after - before), kind="stable")].reset_index(drop=True)
+    def _place_edges(self, blocks: Array, lags: Array, n_blocks: Array | None) -> dict[str, Array]:
+        """The columns that say where each edge lies, given in how many blocks a row stands for it."""
+        return {}
 
     def pair_edges(self) -> pd.DataFrame:
         """`edges`, with a row for each pair of variables where a tie joins several."""
         edges = self.edges()
-        if "tied_pairs" not in edges:
-            return edges
-        edges = self.edges(expand=True)
-        if self.solution.pattern.is_stationary and self.axis == "time":
-            return edges.drop_duplicates(["source", "target", "lag"], ignore_index=True).assign(time=EVERY_TIME)
-        return edges
+        return self.edges(expand=True) if "tied_pairs" in edges else edges
 
     def to_networkx(self) -> Any:
         import networkx as nx
 
-        graph = {None: nx.Graph, "time": nx.MultiDiGraph, "group": nx.MultiGraph}[self.axis]()
+        graph = getattr(nx, self.graph_type)()
         graph.add_nodes_from(self.layout.variables)
         for edge in self.pair_edges().to_dict("records"):
             graph.add_edge(edge.pop("source"), edge.pop("target"), weight=abs(edge["partial_correlation"]), **edge)
         return graph
 
+    def changes(self) -> pd.DataFrame:
+        raise ValueError("A static model has one network, and so no changes.")
 
-def _labels(labels: tuple[Hashable, ...]) -> Array:
-    return np.fromiter(labels, dtype=object, count=len(labels))
+    def describe_data(self) -> list[tuple[str, str]]:
+        layout, sizes = self.layout, self.facts.sizes
+        text = f"{self._describe_shape()} from {count(sum(sizes), self.unit_name)}"
+        if len(layout.batches) > 1:
+            shown = ", ".join(f"{name} ({size})" for name, size in zip(layout.batches[:6], sizes, strict=False))
+            text += f" in {count(len(sizes), 'batch')}: {shown}" + ", ..." * (len(sizes) > 6)
+        return [("Data", text + ", given as a covariance" * self.facts.from_covariance)]
+
+    def _describe_shape(self) -> str:
+        return count(len(self.layout.variables), "variable")
+
+    def describe_centring(self) -> str:
+        return "centred not at all" if self.centring.center == "none" else "centred on each variable's mean"
+
+    def describe_edges(self) -> str:
+        return count(np.not_equal(*self.band.positions(self.solution.cells)).sum(), "edge")
+
+
+class GroupNetwork(Network):
+    """A block for each group."""
+
+    block_name: ClassVar[str | None] = "group"
+    graph_type = "MultiGraph"
+
+    def matched(self, data: Observations) -> tuple[Network, Observations]:
+        return self, data
+
+    def _place_edges(self, blocks: Array, lags: Array, n_blocks: Array | None) -> dict[str, Array]:
+        return {"group": as_array(self.layout.groups)[blocks]}
+
+    def changes(self) -> pd.DataFrame:
+        return changes_between(self, *np.triu_indices(self.band.n_times, 1)).drop(columns="lag")
+
+    def describe_data(self) -> list[tuple[str, str]]:
+        groups = [f"{name} ({size})" for name, size in zip(self.layout.groups, self.facts.sizes, strict=True)]
+        return [("Data", f"{self._describe_shape()} in {count(len(groups), 'group')}: {', '.join(groups)}")]
+
+    def describe_centring(self) -> str:
+        return "centred within each group"
+
+
+def changes_between(network: Network, earlier: Array, later: Array) -> pd.DataFrame:
+    """A row for each edge whose precision differs between the blocks of one of these pairs."""
+    solution, band, name = network.solution, network.band, network.block_name
+    names, labels = as_array(network.layout.variables), as_array(network.layout.blocks)
+    strips, correlations = solution.pattern.strips(solution.cells, solution.values), np.zeros(band.shape)
+    band.assign(correlations, solution.pattern.entries(solution.cells)[0], solution.partial_correlations(expand=True))
+    exists = band.outer(np.ones(band.size))[later] > 0
+    pairs, rows, columns = np.nonzero(np.triu(strips[earlier] != strips[later], 1) & exists)
+    before, after = correlations[earlier[pairs], rows, columns], correlations[later[pairs], rows, columns]
+    table = {"source": names[rows], "target": names[columns % len(names)], "lag": columns // len(names)}
+    table |= {f"from_{name}": labels[earlier[pairs]], f"to_{name}": labels[later[pairs]]}
+    kinds = np.select([before == 0, after == 0, before * after < 0], ["gained", "lost", "reversed"], "changed")
+    return strongest_first(table | {"before": before, "after": after, "change": kinds}, after - before)

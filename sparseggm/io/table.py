@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 
+from sparseggm.data.tables import no_column
 from sparseggm.io import cells, delimited
 from sparseggm.io.source import Source, head_of_plain_file, read_bytes, read_parquet, read_text
 
@@ -92,12 +92,7 @@ def find_column(columns: Iterable[Hashable], name: Hashable) -> Hashable:
     if len(matches) > 1:
         raise ValueError(f"{name!r} could be any of the columns {matches}.")
     if not matches:
-        similar = get_close_matches(str(name), map(str, columns), n=1)
-        listed = ", ".join(map(repr, columns[:8])) + ", ..." * (len(columns) > 8)
-        raise ValueError(
-            f"The table has no column {name!r}. "
-            + (f"Did you mean {similar[0]!r}?" if similar else f"It has {listed}.")
-        )
+        raise no_column(name, columns)
     return matches[0]
 
 

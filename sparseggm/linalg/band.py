@@ -90,23 +90,6 @@ class Band:
         windows = self._windows_of(vector.ravel())
         return windows[:, : self.n_variables, None] * windows[:, None, :]
 
-    def gram(self, rows: Array) -> Array:
-        """The band of XᵀX, for X with `size` columns."""
-        if self.n_times == 1:
-            return (rows.T @ rows)[None]
-        windows = np.ascontiguousarray(self._windows_of(rows).transpose(1, 0, 2))
-        return windows[:, :, : self.n_variables].mT @ windows
-
-    def multiply(self, strips: Array, vectors: Array) -> Array:
-        """The matrix times each of `vectors`, which have the shape (n, times, variables)."""
-        by_time, product = (vectors.transpose(1, 0, 2), np.zeros((self.n_times, len(vectors), self.n_variables)))
-        for lag in range(self.order + 1):
-            blocks, stop = self.blocks(strips, lag), self.n_times - lag
-            product[:stop] += by_time[lag:] @ blocks.mT
-            if lag:
-                product[lag:] += by_time[:stop] @ blocks
-        return product.transpose(1, 0, 2)
-
     def from_dense(self, matrix: Array) -> Array:
         if self.n_times == 1:
             return matrix[None]

@@ -32,8 +32,8 @@ class Blocks(NamedTuple):
 
     def squares(self, packed: Array) -> list[Array]:
         """A view of each block."""
-        leaders = self.order[self.bounds[:-1]]
-        spans = zip(self.rows[leaders].tolist(), self.sides[leaders].tolist(), strict=True)
+        first = self.order[self.bounds[:-1]]
+        spans = zip(self.rows[first].tolist(), self.sides[first].tolist(), strict=True)
         return [packed[start : start + side * side].reshape(side, side) for start, side in spans]
 
     def pack(self, matrix: Array) -> Array:

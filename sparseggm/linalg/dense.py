@@ -10,6 +10,8 @@ from sparseggm.runtime.jit import kernel
 
 Array: TypeAlias = NDArray[Any]
 
+_RANK_TOLERANCE = 1e-10
+
 
 def dense_log_det(matrix: Array, overwrite: bool = False) -> float:
     """The log-determinant of a symmetric matrix; -inf unless it is positive definite."""
@@ -26,6 +28,17 @@ def dense_inverse(matrix: Array) -> Array | None:
     inverse = half + half.T
     np.fill_diagonal(inverse, half.diagonal())
     return inverse
+
+
+def nearest_semidefinite(matrix: Array) -> Array:
+    eigenvalues, eigenvectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    return (eigenvectors * np.maximum(eigenvalues, 0.0)) @ eigenvectors.T
+
+
+def range_basis(matrix: Array) -> Array:
+    """An orthonormal basis for the range of a positive semidefinite matrix, by pivoted Cholesky."""
+    lower, pivots, rank, _ = lapack.dpstrf(matrix, tol=_RANK_TOLERANCE * matrix.diagonal().max(), lower=True)
+    return np.linalg.qr(np.tril(lower[:, :rank])[np.argsort(pivots)])[0]
 
 
 @kernel

@@ -107,26 +107,13 @@ class Factor:
                 ]
         return strips[: band.n_times]
 
-    def solve(self, vectors: Array) -> Array:
-        """Θ⁻¹ times each of `vectors`, which have the shape (n, times, variables)."""
-        n, n_times, p = vectors.shape
-        reduced = np.concatenate([vectors, np.zeros((n, self.band.order, p))], axis=1)
-        for t in range(n_times):
-            reduced[:, t + 1 : t + 1 + self.band.order] -= (reduced[:, t] @ self._regressions[t]).reshape(
-                n, self.band.order, p
-            )
-        return self._back_substitute(reduced[:, :n_times], self._variances)
-
     def sample(self, noise: Array) -> Array:
         """Turn standard normal `noise` of shape (n, times, variables) into draws from N(0, Θ⁻¹)."""
-        return self._back_substitute(noise, self._roots)
-
-    def _back_substitute(self, vectors: Array, gains: Array) -> Array:
-        n, n_times, p = vectors.shape
+        n, n_times, p = noise.shape
         result = np.zeros((n, n_times + self.band.order, p))
         for t in reversed(range(n_times)):
             future = result[:, t + 1 : t + 1 + self.band.order].reshape(n, self.band.order * p)
-            result[:, t] = vectors[:, t] @ gains[t] - future @ self._regressions[t].T
+            result[:, t] = noise[:, t] @ self._roots[t] - future @ self._regressions[t].T
         return result[:, :n_times]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.jit import kernel, subroutine
 
-# The `scratch` for n unknowns has n columns, and this many rows more than that.
+# The `workspace` for n unknowns has n columns, and this many rows more than that.
 SPARE_ROWS = 5
 _MAX_ROUNDS = 100
 _MAX_PASSES = 40
@@ -19,11 +19,11 @@ _MAX_PASSES = 40
 
 @kernel
 def solve_lasso(
-    G: Array, residual: Array, above: Array, below: Array, x: Array, accuracy: float, scratch: Array, order: Array
+    G: Array, residual: Array, above: Array, below: Array, x: Array, accuracy: float, workspace: Array, order: Array
 ) -> bool:
     """Improve x, and its `residual` b - Gx, in place until a pass gains under `accuracy`.
 
-    `scratch` and the n integers `order` are room to work in. Returns False if G is not positive definite.
+    `workspace` and the n integers `order` are overwritten. Returns False if G is not positive definite.
     """
     n, n_passes, seed = len(G), 0, 1
     for a in range(n):
@@ -39,25 +39,30 @@ def solve_lasso(
                 seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
                 b = (seed * (a + 1)) >> 32
                 order[a], order[b] = order[b], order[a]
-            # Each step waits for the last, so the one residual that it needs is worked out ahead of the rest.
-            gain, ahead = 0.0, residual[order[0]]
-            for a in range(n):
-                i, following = np.uint64(order[a]), np.uint64(order[min(a + 1, n - 1)])
-                row = G[i]
-                pull, inverse = ahead + row[i] * x[i], 1 / row[i]
-                slope = min(max(pull, -below[i]), above[i])
-                x[i], unbalanced = (pull - slope) * inverse, ahead - slope
-                ahead, step = residual[following] - unbalanced * (inverse * row[following]), unbalanced * inverse
-                gain += step * unbalanced
-                for k in range(n if step != 0 else 0):
-                    residual[k] -= step * row[k]
-            if gain <= accuracy:
+            if _coordinate_pass(G, residual, above, below, x, order) <= accuracy:
                 return True
-        if not _solve_on_support(G, residual, above, below, x, scratch, order):
+        if not _solve_on_support(G, residual, above, below, x, workspace, order):
             return False
         if n_passes == 0:
             break
     return True
+
+
+@subroutine
+def _coordinate_pass(G: Array, residual: Array, above: Array, below: Array, x: Array, order: Array) -> float:
+    """Minimise over each coordinate in turn, and return about twice the gain."""
+    # Each step waits for the last, so the one residual that it needs is worked out ahead of the rest.
+    n, gain, ahead = len(G), 0.0, residual[order[0]]
+    for a in range(n):
+        i, following = np.uint64(order[a]), np.uint64(order[min(a + 1, n - 1)])
+        target, inverse = ahead + G[i, i] * x[i], 1 / G[i, i]
+        slope = min(max(target, -below[i]), above[i])
+        x[i], unbalanced = (target - slope) * inverse, ahead - slope
+        ahead, step = residual[following] - unbalanced * (inverse * G[i, following]), unbalanced * inverse
+        gain += step * unbalanced
+        for k in range(n if step != 0 else 0):
+            residual[k] -= step * G[i, k]
+    return gain
 
 
 @subroutine
@@ -74,15 +79,15 @@ def nearest_slopes(x: Array, wanted: Array, above: Array, below: Array, out: Arr
 
 @subroutine
 def _solve_on_support(
-    G: Array, residual: Array, above: Array, below: Array, x: Array, scratch: Array, support: Array
+    G: Array, residual: Array, above: Array, below: Array, x: Array, workspace: Array, support: Array
 ) -> bool:
     """Head for the minimum with today's signs, dropping each coordinate that reaches zero on the way."""
     n, m = len(G), 0
-    L, step, pulls, before = scratch, scratch[n], scratch[n + 1], scratch[n + 2]
+    L, step, descent, before = workspace, workspace[n], workspace[n + 1], workspace[n + 2]
     for i in range(n):
         before[i] = x[i]
         if x[i] != 0 or above[i] + below[i] == 0:
-            support[m], pulls[m] = i, residual[i] - (above[i] if x[i] > 0 else -below[i])
+            support[m], descent[m] = i, residual[i] - (above[i] if x[i] > 0 else -below[i])
             m += 1
             for b in range(m):
                 L[m - 1, b] = G[i, support[b]]
@@ -90,7 +95,7 @@ def _solve_on_support(
         return False
     while True:
         for a in range(m):
-            total, row = pulls[a], L[a]
+            total, row = descent[a], L[a]
             for c in range(a):
                 total -= row[c] * step[c]
             step[a] = total * row[a]
@@ -106,12 +111,12 @@ def _solve_on_support(
         for a in range(m):
             i = support[a]
             x[i] = 0.0 if a == blocked else x[i] + length * step[a]
-            support[kept], pulls[kept] = i, pulls[a] * (1 - length)
+            support[kept], descent[kept] = i, descent[a] * (1 - length)
             kept += a != blocked
         if blocked < 0:
             break
         m = kept
-        _drop_from_cholesky(L, blocked, m, scratch[n + 3], scratch[n + 4])
+        _drop_from_cholesky(L, blocked, m, workspace[n + 3], workspace[n + 4])
     for i in range(n):
         move, row = x[i] - before[i], G[i]
         for k in range(n if move != 0 else 0):

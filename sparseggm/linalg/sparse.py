@@ -90,13 +90,13 @@ def _eliminate(spans: Array, indices: Array, entries: Array) -> tuple[float, int
                 if i == j:
                     continue
                 length = stop[i] - first[i]
-                room = length + stop[j] - first[j]
-                if room > limit[i] - first[i]:  # Move row i to where it can grow.
-                    if used + 2 * room > len(indices):
+                needed = length + stop[j] - first[j]
+                if needed > limit[i] - first[i]:  # Move row i to where it can grow.
+                    if used + 2 * needed > len(indices):
                         return 0.0, -1
                     for m in range(length):
                         indices[used + m], entries[used + m] = indices[first[i] + m], entries[first[i] + m]
-                    first[i], stop[i], limit[i], used = used, used + length, used + 2 * room, used + 2 * room
+                    first[i], stop[i], limit[i], used = used, used + length, used + 2 * needed, used + 2 * needed
                 stop[i] = _subtract_row(indices, entries, places, first[i], stop[i], first[j], stop[j], factor, j)
             stop[j] = first[j]
         most += 1 + most // 4
@@ -167,10 +167,10 @@ def combine_rows(W: Array, rows: Array, coefficients: Array, n: int, out: Array)
 
 @kernel
 def _distance_from_inverse(
-    starts: Array, columns: Array, entries: Array, blocks: Blocks, packed: Array, room: Array
+    starts: Array, columns: Array, entries: Array, blocks: Blocks, packed: Array, workspace: Array
 ) -> tuple[float, float]:
     """The trace of ΘW - I, and its squared Frobenius norm on the correlation scale. `columns` are within blocks."""
-    row, inverse_variances = room[0], room[1]
+    row, inverse_variances = workspace[0], workspace[1]
     trace = square = 0.0
     for b in range(len(blocks.bounds) - 1):
         variables = blocks.order[blocks.bounds[b] : blocks.bounds[b + 1]]

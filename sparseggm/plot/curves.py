@@ -45,7 +45,7 @@ def path(
 
 def criterion(model: Any, ax: Axes | None = None) -> Axes:
     """The criterion along a fitted estimator's search, with the choice marked; a curve for each second strength."""
-    ax, name = axes(ax), model.network_.facts["criterion"]
+    ax, name = axes(ax), model.network_.facts.criterion
     if not hasattr(model, "path_"):
         raise ValueError("This model was fitted at one alpha, so it has no criterion curve.")
     table = model.path_[np.isfinite(model.path_[name])]

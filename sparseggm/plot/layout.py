@@ -28,11 +28,11 @@ class Drawing:
 def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
     """The strongest edges, at the time or in the group `when`; without it, each where it is strongest."""
     network, remarks = model.network_, []
-    variables, axis = network.layout.variables, network.axis
+    variables, axis = network.layout.variables, network.block_name
     everything = network.pair_edges()
     edges = everything
     if when is not None:
-        if axis is None or when not in network.layout.times:
+        if axis is None or when not in network.layout.blocks:
             raise ValueError(f"The model has no time or group {when!r}.")
         edges = network.edges(expand=True)
         edges = edges[edges[axis] == when]

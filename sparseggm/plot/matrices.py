@@ -26,9 +26,8 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
     ax, network = axes(ax, (7, 6)), model.network_
     band, n_times = network.band, _times_shown(network.declared)
     side = n_times * band.n_variables
-    cells = network.solution.sparse_precision()[:side, :side].tocoo()
-    rows, columns, values = (part[cells.row != cells.col] for part in (cells.row, cells.col, cells.data))
-    values = -values / np.sqrt(network.solution.diagonal[rows] * network.solution.diagonal[columns])
+    cells = network.solution.partial_correlation_matrix()[:side, :side].tocoo()
+    rows, columns, values = cells.row, cells.col, cells.data
     if n_times == 1 and side > _MOST_NAMED:
         rows, columns = _by_cluster(side, rows, columns, values)[np.stack([rows, columns])]
     pooled, order = -(-side // _MOST_PIXELS), np.argsort(np.abs(values))
@@ -41,7 +40,7 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(
         shown, ax=ax, label="partial correlation", shrink=0.7, extend="neither" if len(values) < 200 else "both"
     )
-    _label_blocks(ax, band, n_times, network.layout.variables, network.layout.times, network.axis)
+    _label_blocks(ax, band, n_times, network.layout.variables, network.layout.blocks, network.block_name)
     if n_times == 1 and side > _MOST_NAMED:
         ax.set_xlabel("variables, ordered by cluster")
     return ax
@@ -62,9 +61,14 @@ def structure(
         pattern, times, axis = declared.compile(size, names), None, "time"
     else:
         network = declared.network_
-        pattern, names, times, axis = (network.declared, network.layout.variables, network.layout.times, network.axis)
+        pattern, names, times, axis = (
+            network.declared,
+            network.layout.variables,
+            network.layout.blocks,
+            network.block_name,
+        )
     band, n_times = pattern.band, _times_shown(pattern)
-    shorter, n = Band(band.n_variables, n_times, band.order), len(pattern.leaders)
+    shorter, n = Band(band.n_variables, n_times, band.order), len(pattern.representatives)
     labels = shorter.to_dense(pattern.labels[:n_times], outside=n)
     is_tied = np.append(pattern.counts > 2 - pattern.on_diagonal, False)
     is_exempt = np.append((pattern.parameter_weights == 0) & ~pattern.on_diagonal, False)

@@ -36,7 +36,7 @@ def render_report(model: Any, title: str = "Network") -> str:
         figures.insert(
             0, ("Why this penalty: the criterion along the search", _image(plot.criterion, model, (6.4, 4.6)))
         )
-    changes = network.changes() if network.facts["penalty"] in ("fused", "group") else None
+    changes = network.changes() if network.facts.links_blocks else None
     environment = Environment(
         loader=PackageLoader("sparseggm.report", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -44,7 +44,7 @@ def render_report(model: Any, title: str = "Network") -> str:
         title=title,
         version=__version__,
         certified=model.converged_,
-        dynamic=network.axis == "time",
+        dynamic=network.block_name == "time",
         summary=describe(network),
         graph=_graph(model),
         figures=figures,

@@ -17,7 +17,11 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reassociation lets sums vectorise. Full fast-math would assume away the infinities that mark known zeros.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
 # A later run that needs one more small kernel has no pause to explain.
 _NOTICEABLE_SECONDS = 0.5
 
@@ -28,14 +32,14 @@ def kernel(function: Function) -> Function:
     # Numba has one setting for the whole process, which it reads as it decorates.
     numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=folder is not None, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        return numba.njit(cache=folder is not None, nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs  # type: ignore[attr-defined]
 
 
 def subroutine(function: Function) -> Function:
     """Let kernels call `function`. It is compiled with them, and needs no entry from Python."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:

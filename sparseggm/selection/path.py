@@ -12,7 +12,7 @@ from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.threads import threads_for
 from sparseggm.runtime.workers import progress
-from sparseggm.solvers import largest_alpha, solve_problem, solve_within_budget, warn_if_uncertified
+from sparseggm.solvers import alpha_max, solve_problem, solve_within_budget, warn_if_uncertified
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Path(Sequence[Solution]):
 
 def top_of_grid(problem: Problem) -> float:
     """The largest useful alpha, raised by a hair so that rounding cannot let an edge in."""
-    return largest_alpha(problem) * (1 + (1e-6 if problem.pattern.has_exempt_edges else 1e-12))
+    return alpha_max(problem) * (1 + (1e-6 if problem.pattern.has_exempt_edges else 1e-12))
 
 
 def alpha_grid(problem: Problem, n_alphas: int, least_ratio: float) -> list[float]:

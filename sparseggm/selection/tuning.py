@@ -1,87 +1,95 @@
-"""Everything from a task to its estimate: a given penalty or a search, over one penalty or two."""
+"""The choices that say how a model is tuned, and the interface of the criterion among them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-import numpy as np
+from sparseggm.selection.stopping import EarlyStopping, StoppingRule
+from sparseggm.selection.task import Fit, Task
 
-from sparseggm.core.validation import check_number, check_numbers
-from sparseggm.linalg.band import Array
-from sparseggm.penalties import Penalty
-from sparseggm.runtime.threads import threads_for
-from sparseggm.selection.criteria import UndefinedCriterionError
-from sparseggm.selection.plan import Plan
-from sparseggm.selection.search import Choice, fit_once, search
-from sparseggm.selection.task import Task
+# The values of some fits, which are given by falling alpha.
+Scorer = Callable[[dict[float, Fit]], list[float]]
 
-_MOST_DOUBLINGS = 6
+
+class UndefinedCriterionError(ValueError):
+    """The criterion has no meaning for these data."""
+
+
+class Criterion:
+    """How good a fit is; smaller is better. A subclass defines `value`, and an instance is a `criterion` argument.
+
+    A criterion that refits the model to parts of the data replaces `scorer` instead.
+
+    Attributes
+    ----------
+    name : str
+        Its column in `path_`. By default it is the class's name in lower case.
+    per_replicate : bool
+        Whether the value is a negative log-likelihood for one replicate, in the data's units. If not, it is a
+        deviance on the penalised scale.
+    measures_fit : bool
+        Whether values of different models, or at different strengths of a second penalty, can be compared.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparseggm import SparseGGM
+    >>> class HannanQuinn(Criterion):
+    ...     def value(self, fit):
+    ...         return fit.deviance + 2 * fit.df * np.log(np.log(fit.n))
+    >>> X = np.random.default_rng(0).standard_normal((200, 4)).cumsum(axis=1)
+    >>> SparseGGM(criterion=HannanQuinn()).fit(X).path_.columns.tolist()
+    ['alpha', 'n_edges', 'df', 'hannanquinn']
+    """
+
+    per_replicate: ClassVar[bool] = False
+    measures_fit: ClassVar[bool] = True
+    # How many alphas `scorer` takes at a time.
+    chunk: ClassVar[int] = 1
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    def __str__(self) -> str:
+        return self.name.upper()
+
+    def value(self, fit: Fit) -> float:
+        """From the fit's `deviance`, `log_likelihood`, `n`, `df`, `n_edges`, `precision` and `solution`."""
+        raise NotImplementedError(f"{type(self).__name__} must define value(fit).")
+
+    def check(self, task: Task) -> None:
+        """Raise where the criterion has no meaning."""
+        pattern = task.problem.pattern
+        seen_once = pattern.ties is None or (pattern.n_times_seen == 1).any()
+        if pattern.band.n_times > 1 and task.moments.n <= 1 and seen_once:
+            raise UndefinedCriterionError(
+                "With so few replicates, a parameter that belongs to one time is seen only once, so no criterion can "
+                "judge it. Use stationary or constant effects, or give alpha."
+            )
+
+    def scorer(self, task: Task, tuning: "Tuning") -> Scorer:
+        self.check(task)
+        return lambda fits: [self.value(fit) for fit in fits.values()]
+
+    def deviance_per_unit(self, task: Task) -> float:
+        return 2 * task.moments.n if self.per_replicate else 1.0
+
+    def stopping_rule(self, task: Task) -> StoppingRule:
+        """How it picks from a path: by default the least value."""
+        return EarlyStopping(scale=self.deviance_per_unit(task))
 
 
 @dataclass(frozen=True)
-class Request:
-    """The penalties that the user asked for. None and sequences are to be searched."""
+class Tuning:
+    """The estimators' tuning parameters, with every "auto" decided. An `alpha` that is no number is searched."""
 
+    criterion: Criterion
     alpha: float | Sequence[float] | None = None
     budget: float | None = None
-    penalty: Penalty | None = None
-    # Between consecutive times; None for groups, which have no order.
-    gaps: Array | None = None
-
-
-def tune(task: Task, plan: Plan, request: Request) -> Choice:
-    with threads_for(task.problem.band.width):
-        if request.penalty is None:
-            return _tune_alpha(task, plan, request)
-        return _tune_both(task, plan, request, request.penalty)
-
-
-def with_strength(task: Task, request: Request, strength: float | None) -> Task:
-    if request.penalty is None or strength is None:
-        return task
-    second = request.penalty.compile(task.problem.band, strength, request.gaps)
-    return replace(task, problem=replace(task.problem, second=second))
-
-
-def _tune_alpha(task: Task, plan: Plan, request: Request) -> Choice:
-    alpha = request.alpha
-    if request.budget is not None:
-        if alpha is not None or plan.shrinkage != "lasso":
-            raise ValueError("A budget takes the place of alpha, and goes with the lasso only.")
-        return fit_once(task, plan, None, check_number(request.budget, "budget"))
-    if alpha is None or np.ndim(alpha):
-        return search(task, plan, None if alpha is None else check_numbers(alpha, "alpha"))
-    return fit_once(task, plan, check_number(alpha, "alpha"))
-
-
-def _tune_both(task: Task, plan: Plan, request: Request, penalty: Penalty) -> Choice:
-    if isinstance(penalty.strength, int | float | np.number):
-        strength = check_number(penalty.strength, "The penalty's strength")
-        return replace(_tune_alpha(with_strength(task, request, strength), plan, request), strength=strength)
-    if plan.criterion == "stars" or request.budget is not None:
-        raise UndefinedCriterionError("With StARS or a budget, the second penalty needs a given strength.")
-    alphas = None if request.alpha is None else check_numbers(np.atleast_1d(request.alpha).tolist(), "alpha")
-    choices: dict[float, Choice] = {}
-
-    def value_at(strength: float) -> float:
-        choices[strength] = search(with_strength(task, request, strength), plan, alphas)
-        return choices[strength].value
-
-    if penalty.strength is not None:
-        for strength in check_numbers(penalty.strength, "The penalty's strength"):
-            value_at(strength)
-    else:
-        # Climb from a typical strength by factors of two, each way for as long as that helps.
-        typical = penalty.typical_strength(task.problem.band, task.moments.n)
-        if not task.recipe.standardize:
-            typical *= float(np.median(task.problem.band.diagonal(task.problem.covariance)))
-        least = value_at(typical)
-        for factor in (2.0, 0.5):
-            for doublings in range(1, _MOST_DOUBLINGS + 1):
-                if (value := value_at(typical * factor**doublings)) > least - 1e-3 / task.moments.n:
-                    break
-                least = value
-    best = min(choices, key=lambda strength: choices[strength].value)
-    rows = [
-        {"strength": strength, **row} for strength in sorted(choices, reverse=True) for row in choices[strength].rows
-    ]
-    return replace(choices[best], rows=rows, strength=best)
+    adaptive: bool = False
+    refit: bool = False
+    shrinkage: str = "lasso"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0

@@ -68,7 +68,7 @@ def dynamic_truth(
         raise ValueError(
             "The structure ties an edge of the graphs to a pair that has none. Use the 'free' or 'stationary' effect."
         )
-    strips = pattern.scatter(np.where(kept > 0, values.ravel()[pattern.leaders], 0.0))
+    strips = pattern.scatter(np.where(kept > 0, values.ravel()[pattern.representatives], 0.0))
     with threads_for(band.width):
         return DynamicTruth(band, _with_strength(band, strips, strength), names)
 

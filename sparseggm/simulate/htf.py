@@ -10,7 +10,7 @@ from sparseggm.core.box import Box
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.blocks import one_block
 from sparseggm.linalg.sparse import sparse_log_det
-from sparseggm.solvers.columns import CHANGE, Room, descend, first_progress
+from sparseggm.solvers.columns import Progress, Status, Workspace, descend
 from sparseggm.solvers.regressions import Regressions
 
 MAX_SWEEPS = 5000
@@ -40,13 +40,13 @@ def _iterate(
 ) -> tuple[Array, Array] | None:
     box = Box(one_block(len(W)), W.ravel(), _FIXED_GRAPH, 1.0)
     regressions = Regressions.on_graph(W.diagonal().copy(), rows, neighbours)
-    room = Room.for_neighbours(len(W), int(regressions.counts.max()))
+    workspace = Workspace.for_neighbours(len(W), int(regressions.counts.max()))
     relaxation, changes, least = 1.0, [], (np.inf, 0)
     for n_sweeps in range(MAX_SWEEPS):
-        progress = first_progress(box.blocks, 0.0, relaxation)
-        if descend(box, covariance.ravel(), regressions, progress, 0.0, 1, careful, room) < 0:
+        progress = Progress.expecting(box.blocks, 0.0, relaxation)
+        if descend(box, covariance.ravel(), regressions, progress, 0.0, 1, careful, workspace) != Status.DONE:
             return None
-        change = progress[0, CHANGE]
+        change = progress.change[0]
         changes.append(change)
         rate = change / changes[-2] if len(changes) > 1 else 1.0
         least = min(least, (change, n_sweeps))

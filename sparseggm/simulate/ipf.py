@@ -13,7 +13,7 @@ import numpy as np
 
 from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
-from sparseggm.linalg.dense import dense_inverse
+from sparseggm.linalg.dense import add_multiple, dense_inverse
 from sparseggm.runtime.jit import kernel
 
 MAX_SWEEPS = 2000
@@ -128,20 +128,14 @@ def _fit_cliques(W: Array, covariance: Array, change: Array, starts: Array, memb
                 if np.isnan(wanted[a, b]):
                     return False
                 change[clique[a], clique[b]] += wanted[a, b] - current[a, b]
-                _add_multiple(slopes[a], current[a, b], covariance[clique[b]])
+                add_multiple(slopes[a : a + 1], current[a, b], covariance[clique[b] :])
         for a in range(k):
             for b in range(k):
-                _add_multiple(pushes[a], W[clique[a], clique[b]] - covariance[clique[a], clique[b]], slopes[b])
+                add_multiple(pushes[a : a + 1], W[clique[a], clique[b]] - covariance[clique[a], clique[b]], slopes[b:])
         for i in range(n):
             for a in range(k):
-                _add_multiple(covariance[i], slopes[a, i], pushes[a])
+                add_multiple(covariance[i : i + 1], slopes[a, i], pushes[a:])
     return True
-
-
-@kernel
-def _add_multiple(total: Array, factor: float, vector: Array) -> None:
-    for i in range(len(total)):
-        total[i] += factor * vector[i]
 
 
 @kernel
@@ -160,5 +154,5 @@ def _inverse_block(matrix: Array, index: Array) -> Array:
         for b in range(k):
             if b != a:
                 factor, block[b, a] = -block[b, a], 0.0
-                _add_multiple(block[b], factor, block[a])
+                add_multiple(block[b : b + 1], factor, block[a:])
     return block

@@ -9,7 +9,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from sparseggm.data.tables import tidy
+from sparseggm.core.precision import Precision
+from sparseggm.data.edges import edge_columns, strongest_first
+from sparseggm.data.series import tidy
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.memory import require_memory
@@ -23,7 +25,7 @@ class _Truth:
     names: list[Hashable]
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {self.band.size} variables and {len(self._edge_cells)} edges>"
+        return f"<{type(self).__name__} of {self.band.size} variables and {self._matrix.n_edges} edges>"
 
     @cached_property
     def precision(self) -> Array:
@@ -35,29 +37,17 @@ class _Truth:
 
     @cached_property
     def partial_correlation(self) -> Array:
-        roots = np.sqrt(self.precision.diagonal())
-        matrix = 0.0 - self.precision / np.outer(roots, roots)
-        np.fill_diagonal(matrix, 1.0)
-        return matrix
+        return self._matrix.partial_correlation_matrix().toarray() + np.eye(self.band.size)
 
-    @property
-    def _edge_cells(self) -> Array:
-        return np.flatnonzero(np.triu(self.strips != 0, 1))
+    @cached_property
+    def _matrix(self) -> Precision:
+        return Precision.from_strips(self.band, self.strips)
 
     def edges(self) -> pd.DataFrame:
         """A row for each edge, strongest first, with the columns of an estimator's `edges(expand=True)`."""
-        cells, p = self._edge_cells, self.band.n_variables
-        (rows, columns), values = self.band.positions(cells), self.strips.ravel()[cells]
-        diagonal, names = (self.band.diagonal(self.strips).ravel(), pd.Series(self.names, dtype=object).to_numpy())
-        table = {"source": names[rows % p], "target": names[columns % p]}
-        table |= {"partial_correlation": -values / np.sqrt(diagonal[rows] * diagonal[columns]), "precision": values}
-        if isinstance(self, DynamicTruth):
-            table |= {"lag": columns // p - rows // p, "time": rows // p}
-        return (
-            pd.DataFrame(table)
-            .infer_objects()
-            .sort_values("partial_correlation", key=abs, ascending=False, kind="stable", ignore_index=True)
-        )
+        table, times, lags, _ = edge_columns(self._matrix, self.names)
+        table |= {"lag": lags, "time": times} if isinstance(self, DynamicTruth) else {}
+        return strongest_first(table, table["partial_correlation"])
 
     @cached_property
     def graph(self) -> nx.Graph:
@@ -65,8 +55,9 @@ class _Truth:
         dynamic = isinstance(self, DynamicTruth)
         nodes = [(name, t) if dynamic else name for t in range(self.band.n_times) for name in self.names]
         graph = nx.empty_graph(nodes)
+        rows, columns, _ = self._matrix.entries()
         graph.add_edges_from(
-            (nodes[row], nodes[column]) for row, column in zip(*self.band.positions(self._edge_cells), strict=True)
+            (nodes[row], nodes[column]) for row, column in zip(rows, columns, strict=True) if row != column
         )
         return graph
 

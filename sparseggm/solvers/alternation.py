@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular
 
-from sparseggm.core.couplings import Trace
+from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
+from sparseggm.penalties import LowRank
 from sparseggm.solvers import coordinate, newton
 
 MAX_ROUNDS = 30
@@ -22,14 +23,15 @@ _MEMORY = 6
 
 
 def accepts(problem: Problem) -> bool:
-    return isinstance(problem.second, Trace) and problem.constraints is None and problem.band.n_times == 1
+    is_static = isinstance(problem.likelihood, JointLikelihood) and problem.band.n_times == 1
+    return is_static and isinstance(problem.coupling, LowRank) and problem.constraints is None
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
-    assert problem.second is not None
-    pattern, S = problem.pattern, problem.covariance[0]
+    assert problem.coupling is not None
+    pattern, S = problem.pattern, problem.likelihood.covariance[0]
     lasso = coordinate if pattern.ties is None else newton
-    shifted, units = (S - problem.second.strength * np.eye(len(S)), np.sqrt(np.outer(S.diagonal(), S.diagonal())))
+    shifted, units = (S - problem.coupling.weight * np.eye(len(S)), np.sqrt(np.outer(S.diagonal(), S.diagonal())))
     anderson, best, fit, change = Anderson(_MEMORY), None, None, 1.0
     try:
         guess = (
@@ -41,17 +43,14 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
         for n_rounds in range(1, MAX_ROUNDS + 1):
             if (explained.diagonal() >= S.diagonal()).any():
                 break
-            fit = lasso.solve(
-                replace(problem, covariance=(S - explained)[None], second=None), fit, max(0.1 * tol, 0.01 * change)
-            )
+            remainder = replace(problem, likelihood=problem.likelihood.tilted(-explained[None]), coupling=None)
+            fit = lasso.solve(remainder, fit, max(0.1 * tol, 0.01 * change))
             if fit is None:
                 break
             wanted, loadings = _hidden_part(fit.precision, shifted)
             error = fit.precision @ (wanted - explained)
             if (change := float(np.vdot(error, error.T))) <= tol:
-                solution = problem.certify_coupled(
-                    pattern.parameters(fit.cells, fit.values), (loadings @ loadings.T)[None]
-                )
+                solution = problem.certify_coupled(fit.parameters(), (loadings @ loadings.T)[None])
                 best = replace(solution, n_iter=n_rounds)
                 if best.gap <= tol:
                     break

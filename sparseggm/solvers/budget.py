@@ -10,7 +10,7 @@ import numpy as np
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.solvers import conic
-from sparseggm.solvers.table import conic_backend, largest_alpha, solve_problem
+from sparseggm.solvers.table import alpha_max, conic_backend, solve_problem
 
 _MAX_FITS = 60
 
@@ -25,7 +25,7 @@ def solve_within_budget(
                 break
         return best
 
-    ceiling = largest_alpha(problem)
+    ceiling = alpha_max(problem)
     # (alpha, norm) on either side of the budget. The norm falls as alpha grows.
     over, under = (0.0, np.inf), (ceiling, 0.0)
     alpha = 1.001 * ceiling if budget == 0 else 0.7 * (start.alpha if start else ceiling)
@@ -65,20 +65,18 @@ def _next_alpha(over: tuple[float, float], under: tuple[float, float], budget: f
 
 def _spend(problem: Problem, penalised: Solution, budget: float, tol: float) -> Solution:
     """Rescale a penalised solution's edges to meet the budget, and judge it in the budget form."""
-    pattern, cells = problem.pattern, penalised.cells
     bound = penalised.objective - penalised.gap - penalised.alpha * budget
     best = replace(penalised, objective=penalised.objective - penalised.alpha * penalised.norm)
     if penalised.norm > budget:
         best = replace(best, objective=np.inf)
     if penalised.norm > budget or (penalised.norm > 0 and problem.constraints is None):
-        weights, low_rank = pattern.weights_of(cells), penalised.low_rank
+        weights = problem.pattern.weights_of(penalised.cells)
         values = np.where(weights > 0, (1 - 1e-13) * budget / penalised.norm, 1.0) * penalised.values
-        log_det = problem.log_det(cells, values, low_rank)
-        loss = pattern.trace(cells, values, problem.covariance, low_rank) - log_det
-        if (objective := loss + problem.second_value(cells, values, low_rank)) < best.objective:
-            kept, norm = values != 0, float(weights @ np.abs(values))
-            classes = None if best.classes is None else best.classes[kept]
-            best = replace(best, cells=cells[kept], values=values[kept], classes=classes, norm=norm)
-            best = replace(best, objective=objective, loss=loss, log_det=log_det)
+        kept = values != 0
+        classes = None if best.classes is None else best.classes[kept]
+        rescaled = replace(best, cells=best.cells[kept], values=values[kept], classes=classes)
+        rescaled = problem.at(0.0).solution(rescaled, problem.likelihood.loss(rescaled), bound)
+        if rescaled.objective < best.objective:
+            best = replace(rescaled, alpha=best.alpha, n_iter=best.n_iter, solver=best.solver)
     gap = abs(best.objective - bound)
     return replace(best, gap=gap, converged=bool(gap <= tol), warm_start=None)

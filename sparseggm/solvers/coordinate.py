@@ -1,23 +1,27 @@
-"""Dual block coordinate descent, for patterns without ties.
+"""Dual block coordinate descent, for patterns without ties (Friedman, Hastie and Tibshirani 2008).
 
     maximise  logdet W    subject to  |W_ij - S_ij| ≤ alpha · w_ij
 
+It first splits the variables into independent components (Witten, Friedman and Simon 2011; Mazumder and Hastie 2012).
 The method is unchanged by the variables' units, so S is never rescaled.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sparseggm.core.box import Box, box_around, find_links
+from sparseggm.core.joint import JointLikelihood
+from sparseggm.core.precision import Precision
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.blocks import Blocks
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
-from sparseggm.solvers.columns import CRAMPED, INDEFINITE, N_SWEEPS, Room, descend, first_progress
+from sparseggm.solvers.columns import Progress, Status, Workspace, descend
 from sparseggm.solvers.regressions import Regressions
 
 MAX_SWEEPS = 300
@@ -47,8 +51,9 @@ class WarmStart(NamedTuple):
 
 
 def accepts(problem: Problem) -> bool:
-    band = problem.band
-    return problem.is_lasso and problem.pattern.ties is None and band.n_times <= _LONGEST_BAND * (band.order + 1)
+    band, is_joint = problem.band, isinstance(problem.likelihood, JointLikelihood)
+    is_short = band.n_times <= _LONGEST_BAND * (band.order + 1)
+    return is_joint and is_short and problem.is_lasso and problem.pattern.ties is None
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
@@ -63,17 +68,38 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
             continue
         before = warm.last if warm and _leads_to(warm.last.problem, problem) else None
         regressions = warm.regressions if warm else Regressions.empty(variances)
-        progress = first_progress(box.blocks, _WARM_CHANGE if before else _COLD_CHANGE)
+        progress = Progress.expecting(box.blocks, _WARM_CHANGE if before else _COLD_CHANGE)
         if result := _descend_until_certified(problem, box, W, regressions, progress, tol, careful):
             solution, regressions = result
             left = WarmStart(Dual(problem, box.blocks, W), before if W.size <= _LARGEST_KEPT else None, regressions)
-            return solution.updated(warm_start=left)
+            return replace(solution, n_iter=int(progress.n_sweeps.max()), warm_start=left)
     return None
+
+
+def dual_limits(problem: Problem) -> tuple[Array, Array, float]:
+    """S, how far each entry of W may lie from it, and whether that holds above S too.
+
+    The limits are one row if all rows are alike.
+    """
+    band, pattern, two_sided = problem.band, problem.pattern, float(not problem.non_negative)
+    S = band.to_dense(problem.likelihood.covariance)
+    if pattern.weights is None and band.n_times == 1:
+        return S, np.full((1, band.size), problem.alpha), two_sided
+    weights = pattern.cell_weights
+    limits = problem.alpha * weights if problem.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
+    return S, band.to_dense(limits, outside=np.inf), two_sided
+
+
+def certify(problem: Problem, box: Box, rows: Array, columns: Array, values: Array, W: Array) -> Solution:
+    """`Problem.certify` with no table of parameters, which a large model could not afford."""
+    assert isinstance(problem.likelihood, JointLikelihood)
+    matrix = Precision(pattern=problem.pattern, cells=problem.band.cells(rows, columns), values=values)
+    return problem.solution(matrix, *problem.likelihood.loss_and_bound(box, rows, columns, values, W))
 
 
 def _starting_points(problem: Problem, warm: WarmStart | None) -> Iterator[tuple[Box, Array, WarmStart | None, bool]]:
     """Values of W to try in turn, each with its box, any warm start that it came from and whether to be careful."""
-    S, limits, two_sided = problem.dense_dual()
+    S, limits, two_sided = dual_limits(problem)
     # Along a path, components only merge.
     is_whole = warm is not None and len(warm.last.blocks.bounds) == 2 and _leads_to(warm.last.problem, problem)
     links = None if is_whole else find_links(S, limits, two_sided)
@@ -90,7 +116,7 @@ def _starting_points(problem: Problem, warm: WarmStart | None) -> Iterator[tuple
 
 def _leads_to(earlier: Problem, later: Problem) -> bool:
     """Whether the two differ only in that alpha has fallen."""
-    return earlier.covariance is later.covariance and earlier.pattern is later.pattern and earlier.alpha > later.alpha
+    return earlier.likelihood is later.likelihood and earlier.pattern is later.pattern and earlier.alpha > later.alpha
 
 
 def _predicted(problem: Problem, box: Box, warm: WarmStart) -> Array:
@@ -120,24 +146,24 @@ def _completed(band: Band, blocks: Blocks, W: Array) -> Array:
 
 
 def _descend_until_certified(
-    problem: Problem, box: Box, W: Array, regressions: Regressions, progress: Array, tol: float, careful: bool
+    problem: Problem, box: Box, W: Array, regressions: Regressions, progress: Progress, tol: float, careful: bool
 ) -> tuple[Solution, Regressions] | None:
     p = problem.band.size
     # More digits cost a small problem next to nothing.
     target, most_neighbours = tol * min(max((p / 120) ** 6, 1e-6), 1.0), 256
     while True:
-        room = Room.for_neighbours(p, most_neighbours)
-        change = descend(box, W, regressions, progress, target / p, MAX_SWEEPS, careful, room)
-        if change == INDEFINITE:
+        workspace = Workspace.for_neighbours(p, most_neighbours)
+        status = descend(box, W, regressions, progress, target / p, MAX_SWEEPS, careful, workspace)
+        if status == Status.INDEFINITE:
             return None
-        if change == CRAMPED:
+        if status == Status.OUT_OF_CAPACITY:
             if regressions.is_crowded:
                 regressions = regressions.enlarged()
             else:
                 most_neighbours *= 2
             continue
-        solution = problem.certify_untied(box, *regressions.precision(), W)
-        n_sweeps = int(progress[:, N_SWEEPS].max())
-        if solution.gap <= tol or n_sweeps >= MAX_SWEEPS or change == 0:
-            return solution.updated(n_iter=n_sweeps), regressions
+        solution = certify(problem, box, *regressions.precision(), W)
+        change = float(progress.expected.sum())
+        if solution.gap <= tol or progress.n_sweeps.max() >= MAX_SWEEPS or change == 0:
+            return solution, regressions
         target = change * max(0.5 * tol / solution.gap, 1e-3)

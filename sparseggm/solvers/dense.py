@@ -4,9 +4,13 @@ At this size a call from Python costs more than factorising Θ. So the band is i
 and the iteration never leaves its kernel. What it cannot certify goes on to the general `newton`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from sparseggm.core.information import hessian_room, write_hessian
+from sparseggm.core.information import hessian_workspace, write_hessian
+from sparseggm.core.joint import JointLikelihood
+from sparseggm.core.likelihood import Evaluation
 from sparseggm.core.pattern import Entries
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
@@ -23,7 +27,9 @@ _SAFE_STEP = 0.4
 
 def accepts(problem: Problem) -> bool:
     pattern, band = problem.pattern, problem.band
-    is_small = pattern.ties is not None and band.size <= _LARGEST_SIDE
+    is_small = (
+        isinstance(problem.likelihood, JointLikelihood) and pattern.ties is not None and band.size <= _LARGEST_SIDE
+    )
     return is_small and problem.is_lasso and len(pattern.table.rows) <= _MOST_CELLS
 
 
@@ -32,18 +38,19 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     parameters = problem.diagonal_guess() if start is None else pattern.parameters(start.cells, start.values)
     n = len(parameters)
     matrices, table = np.empty((2, side, side)), np.empty((2 * n + SPARE_ROWS + 6, n))
-    room = table, np.empty((2, n), np.int64), hessian_room(side, pattern.table)
+    workspace = table, np.empty((2, n), np.int64), hessian_workspace(side, pattern.table)
     n_steps, accuracy = 0, tol
     while True:
         taken, log_det = _iterate(
-            pattern.table, problem.statistics, *problem.slopes, parameters, accuracy, matrices, *room
+            pattern.table, problem.statistics, *problem.slopes, parameters, accuracy, matrices, *workspace
         )
         if log_det == -np.inf:
             return None if start is None else solve(problem, None, tol)
-        solution = problem.certify(parameters, matrices[:1], log_det)
+        dual = problem.band.from_dense(matrices[0]) - problem.likelihood.covariance
+        solution = problem.certify(parameters, Evaluation(float(problem.statistics @ parameters) - log_det, dual))
         n_steps, accuracy = n_steps + taken, accuracy / 100
         if solution.gap <= tol or n_steps >= MAX_STEPS:
-            return solution.updated(n_iter=n_steps)
+            return replace(solution, n_iter=n_steps)
 
 
 @kernel
@@ -63,7 +70,7 @@ def _iterate(
 
     Returns the number of steps and logdet Θ, which is -inf if the method broke down.
     """
-    rows, columns, shares, starts = entries
+    rows, columns, factors, starts = entries
     covariance, L, chosen = matrices[0], matrices[1], integers[0]
     descent, residual, ups, downs, x, before = table[0], table[1], table[2], table[3], table[4], table[5]
     n, length, square, objective = 0, 1.0, np.inf, np.inf
@@ -87,19 +94,19 @@ def _iterate(
 
         n, objective = 0, value
         for k in range(len(parameters)):
-            pull = -statistics[k]
+            gradient = statistics[k]
             for c in range(starts[k], starts[k + 1]):
-                pull += 2 * shares[c] * covariance[rows[c], columns[c]]
-            chosen[n], descent[n], residual[n], ups[n], downs[n] = k, pull, pull, above[k], below[k]
+                gradient -= 2 * factors[c] * covariance[rows[c], columns[c]]
+            chosen[n], descent[n], residual[n], ups[n], downs[n] = k, -gradient, -gradient, above[k], below[k]
             x[n] = before[n] = parameters[k]
-            n += parameters[k] != 0 or not -below[k] < pull < above[k]
+            n += parameters[k] != 0 or not -below[k] < -gradient < above[k]
         H = table[6 : 6 + n]
         write_hessian(covariance, entries, chosen, H, products)
-        promise = 0.0
+        kkt_violation = 0.0
         for a in range(n):
-            promise += (descent[a] - nearest_slope(x[a], descent[a], ups[a], downs[a])) ** 2 / H[a, a]
+            kkt_violation += (descent[a] - nearest_slope(x[a], descent[a], ups[a], downs[a])) ** 2 / H[a, a]
         # Solving more finely than Newton's own error, or than was asked, would be wasted.
-        fineness = 0.03 * min(max(promise * promise, accuracy), 1.0)
+        fineness = 0.03 * min(max(kkt_violation * kkt_violation, accuracy), 1.0)
         if not solve_lasso(H, residual, ups, downs, x, fineness, table[6 + n :], integers[1]):
             return n_steps, -np.inf
         length, square = 1.0, 0.0

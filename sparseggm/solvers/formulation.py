@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparseggm.core.couplings import Norms, Trace
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.dense import nearest_semidefinite
 from sparseggm.runtime.memory import require_memory
 
 # The most by which the returned matrix may break a user's constraint, relative to its largest entry.
@@ -25,7 +25,7 @@ class Formulation:
         self.problem, pattern, band = problem, problem.pattern, problem.band
         require_memory(400 * band.size**2, f"The conic form of {band.size:,} variables")
         variances = np.zeros(band.shape)
-        band.diagonal(variances)[:] = band.diagonal(problem.covariance)
+        band.diagonal(variances)[:] = band.diagonal(problem.likelihood.covariance)
         deviations = np.sqrt(band.diagonal(pattern.scatter(pattern.gather(variances) / pattern.counts))).ravel()
         self.unit = pattern.counts / pattern.gather(band.outer(deviations))
         self.x = cp.Variable(len(self.unit))
@@ -33,52 +33,34 @@ class Formulation:
         labels = band.to_dense(pattern.labels, outside=len(self.unit)).ravel()
         entries = np.flatnonzero(labels < len(self.unit))
 
-        def matrix(scale: Array) -> Any:
-            values = self.unit[labels[entries]] * np.outer(scale, scale).ravel()[entries]
+        def matrix(units: Array) -> Any:
+            values = self.unit[labels[entries]] * units.ravel()[entries]
             basis = sparse.csr_array((values, (entries, labels[entries])), shape=(len(labels), len(self.unit)))
-            return cp.reshape(basis @ self.x, (band.size, band.size), order="C")
+            return cp.reshape(basis @ self.x, units.shape, order="C")
 
-        objective = (problem.statistics * self.unit) @ self.x
-        scaled, second = matrix(deviations), problem.second
-        self.links: list[Any] = []
-        if isinstance(second, Norms):
-            self.z = cp.Variable(len(second.groups))
-            self.links = [second.matrix(pattern) @ cp.multiply(self.unit, self.x) == self.z]
-            objective += second.expression(self.z)
-        elif second is not None:
-            low_rank = self._low_rank()
-            objective += second.strength * cp.trace(low_rank) - cp.sum(
-                cp.multiply(band.to_dense(problem.covariance), low_rank)
-            )
-            scaled -= cp.multiply(np.outer(deviations, deviations), low_rank)
-        if problem.shares is None:
-            objective -= cp.log_det(scaled)
-        else:
-            for share, block in zip(problem.shares, np.split(np.arange(band.size), band.n_times), strict=True):
-                objective -= share * cp.log_det(scaled[np.ix_(block, block)])
+        units = np.outer(deviations, deviations)
+        scaled, objective, links, self.coupling = matrix(units), cp.Constant(0), list[Any](), None
+        if problem.coupling is not None:
+            self.coupling = problem.coupling.conic_form(pattern, cp.multiply(self.unit, self.x))
+            objective, links = self.coupling.cost, self.coupling.constraints
+            if self.coupling.hidden is not None:
+                if problem.constraints is not None:
+                    raise ValueError("Extra constraints cannot be combined with hidden variables.")
+                scaled -= cp.multiply(units, self.coupling.hidden)
+        loss, cones = problem.likelihood.expression(scaled, units)
+        objective += loss
         weights = pattern.parameter_weights * self.unit
         penalised = np.flatnonzero(weights)
-        self.extra = [] if problem.constraints is None else list(problem.constraints(matrix(np.ones(band.size))))
+        self.extra = [] if problem.constraints is None else list(problem.constraints(matrix(np.ones(units.shape))))
         self.spending = []
         if len(penalised) and budget is not None:
             self.spending = [weights[penalised] @ cp.abs(self.x[penalised]) <= budget]
         elif len(penalised) and problem.alpha > 0:
             objective += (problem.alpha * weights[penalised]) @ cp.abs(self.x[penalised])
         signs = [self.x[~pattern.on_diagonal] <= 0] if problem.non_negative and band.size > 1 else []
-        self.program = cp.Problem(cp.Minimize(objective), self.links + self.spending + signs + self.extra)
+        self.program = cp.Problem(cp.Minimize(objective), links + cones + self.spending + signs + self.extra)
         if not self.program.is_dcp():
             raise ValueError("The extra constraints must be convex by CVXPY's rules.")
-
-    def _low_rank(self) -> Any:
-        """The block-diagonal L of the hidden variables."""
-        import cvxpy as cp
-
-        if self.problem.constraints is not None:
-            raise ValueError("Extra constraints cannot be combined with hidden variables.")
-        (n_blocks, p, _), times = Trace.shape(self.problem.pattern), np.arange(self.problem.band.n_times)
-        self.blocks = [cp.Variable((p, p), symmetric=True) for _ in range(n_blocks)]
-        self.links = [block >> 0 for block in self.blocks]
-        return sum(cp.kron(np.diag(times == t), self.blocks[t % n_blocks]) for t in times)
 
     def read(self, accuracy: float) -> Solution:
         """Clean the solver's point and certify it."""
@@ -90,17 +72,12 @@ class Formulation:
         parameters = np.where(pattern.on_diagonal | (np.abs(raw) > accuracy), raw * self.unit, 0.0)
         # The solver's own Θ⁻¹ gives the gradient. A parameter is zero if a proximal step would leave it there.
         rough = self._certify(tilted, parameters)
-        if np.isfinite(rough.objective):
-            shares = 1.0 if problem.shares is None else problem.shares[:, None, None]
-            pull = (
-                pattern.gather(shares * rough.factor().covariance)
-                - tilted.statistics
-                + pattern.counts * raw / self.unit
-            )
-            if isinstance(problem.second, Norms):
-                pull -= problem.second.matrix(pattern).T @ rough.multiplier
+        if (evaluation := tilted.likelihood.evaluate(rough)) is not None:
+            step = pattern.gather(evaluation.dual) + pattern.counts * raw / self.unit
+            if problem.coupling is not None and rough.multiplier is not None:
+                step -= problem.coupling.matrix(pattern).T @ rough.multiplier
             above, below = tilted.slopes
-            parameters[(-below < pull) & (pull < above)] = 0.0
+            parameters[(-below < step) & (step < above)] = 0.0
         if problem.non_negative:
             parameters[~pattern.on_diagonal & (parameters > 0)] = 0.0
 
@@ -112,7 +89,7 @@ class Formulation:
         if not self.extra or np.isinf(solution.objective):
             return solution
         relaxed = self._certify(tilted, parameters)
-        parameters = pattern.parameters(solution.cells, solution.values)
+        parameters = solution.parameters()
         self.x.value = parameters / self.unit
         violation = max(np.max(constraint.violation()) for constraint in self.extra)
         self.x.value = raw
@@ -121,17 +98,9 @@ class Formulation:
         return replace(solution, gap=gap if feasible else np.inf)
 
     def _certify(self, problem: Problem, parameters: Array) -> Solution:
-        second = problem.second
-        if isinstance(second, Norms):
-            point = self.z.value + self.links[0].dual_value
-            z = second.prox(point, 1.0)
-            return problem.certify_coupled(parameters, z, point - z)
-        if second is not None:
-            pairs = zip(self.blocks, self.links, strict=True)
-            return problem.certify_coupled(
-                parameters, np.array([nearest_semidefinite(L.value - link.dual_value) for L, link in pairs])
-            )
-        return problem.certify_coupled(parameters, np.empty(0))
+        if self.coupling is None:
+            return problem.certify(parameters)
+        return problem.certify_coupled(parameters, *self.coupling.read())
 
     def _with_multipliers(self, problem: Problem) -> tuple[Problem, float]:
         """A problem and a constant that bound this one from below, without the user's constraints.
@@ -155,9 +124,5 @@ class Formulation:
         lagrangian = cp.sum(terms)
         gradient = sparse.csr_array(lagrangian.grad[self.x]).toarray().ravel()
         tilt = problem.pattern.scatter(gradient / self.unit / problem.pattern.counts)
-        return replace(problem, covariance=problem.covariance + tilt), float(lagrangian.value - gradient @ self.x.value)
-
-
-def nearest_semidefinite(matrix: Array) -> Array:
-    eigenvalues, eigenvectors = np.linalg.eigh((matrix + matrix.T) / 2)
-    return (eigenvectors * np.maximum(eigenvalues, 0.0)) @ eigenvectors.T
+        offset = float(lagrangian.value - gradient @ self.x.value)
+        return replace(problem, likelihood=problem.likelihood.tilted(tilt)), offset

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from scipy.linalg import null_space
 
 from sparseggm.linalg.band import Array
-from sparseggm.linalg.dense import dense_log_det
+from sparseggm.linalg.dense import dense_log_det, nearest_semidefinite
 from sparseggm.solvers.conic import refine
-from sparseggm.solvers.formulation import FEASIBILITY, nearest_semidefinite
+from sparseggm.solvers.formulation import FEASIBILITY
 from sparseggm.solvers.table import warn_uncertified
 
 

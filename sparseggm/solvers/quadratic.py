@@ -22,11 +22,11 @@ _MOST_ADMITTED_EXPLICITLY = 300
 
 
 @dataclass
-class Pace:
-    """What one Newton step learns for the next."""
+class WorkingSet:
+    """How the set of free parameters may grow: what one Newton step learns for the next."""
 
     # How many zeros may become non-zero at once.
-    room: int
+    capacity: int
     # Whether to settle the support before admitting more, because most newcomers were false alarms.
     cautious: bool = False
     # Nanoseconds that conjugate gradients last needed.
@@ -37,8 +37,8 @@ class Pace:
     def record(self, n_admitted: int, n_survived: int) -> None:
         share = n_survived / n_admitted if n_admitted else 1.0
         self.cautious = bool(share < 0.5)
-        if self.cautious or n_admitted == self.room:
-            self.room = max(int(3 * share * n_survived), self.room // 4, _FEWEST_ADMITTED)
+        if self.cautious or n_admitted == self.capacity:
+            self.capacity = max(int(3 * share * n_survived), self.capacity // 4, _FEWEST_ADMITTED)
 
 
 class QuadraticModel:
@@ -49,8 +49,8 @@ class QuadraticModel:
         self.start, self.factor = start, factor
         self.descent = self.pattern.gather(factor.covariance) - problem.statistics
         self.kinked = problem.slopes[0] > 0
-        # The search's current point, and minus the gradient of the model's smooth part there.
-        self.point, self.pull = start.copy(), self.descent.copy()
+        # The search's current point, and the gradient of the model's smooth part there.
+        self.point, self.gradient = start.copy(), -self.descent
         self.n_products = 0
 
     def slope_towards(self, target: Array) -> float:
@@ -58,17 +58,17 @@ class QuadraticModel:
         penalty = self.problem.slopes[1] @ (np.abs(target) - np.abs(self.start))
         return float(penalty - self.descent @ (target - self.start))
 
-    def minimise(self, accuracy: float, pace: Pace) -> Array:
+    def minimise(self, accuracy: float, working_set: WorkingSet) -> Array:
         """A point that lowers the model, the more exactly the smaller `accuracy` is."""
-        chosen = self._working_set()
+        chosen = self._candidates()
         cost = hessian_cost(self.pattern, len(chosen), self.pattern.counts[chosen].sum() / 2)
-        if pace.explicit and cost <= max(pace.effort, 10 * product_cost(self.pattern)):
+        if working_set.explicit and cost <= max(working_set.effort, 10 * product_cost(self.pattern)):
             return self._minimise_explicitly(chosen, accuracy)
-        target = self._minimise_on_faces(0.1 * np.sqrt(accuracy), pace)
-        pace.effort = 2 * self.n_products * product_cost(self.pattern)
+        target = self._minimise_on_faces(0.1 * np.sqrt(accuracy), working_set)
+        working_set.effort = 2 * self.n_products * product_cost(self.pattern)
         return target
 
-    def _working_set(self) -> Array:
+    def _candidates(self) -> Array:
         """The support, and the zeros that are nearest to leaving zero."""
         support = (self.start != 0) | ~self.kinked
         count = int(support.sum())
@@ -76,17 +76,17 @@ class QuadraticModel:
         if count >= len(support):
             return np.arange(len(support))
         above, below = self.problem.slopes
-        urgency = np.maximum(self.descent - above, -self.descent - below) / np.sqrt(self._curvatures())
-        return np.sort(np.argpartition(np.where(support, -np.inf, -urgency), count)[:count])
+        kkt_violation = np.maximum(self.descent - above, -self.descent - below) / np.sqrt(self._curvatures())
+        return np.sort(np.argpartition(np.where(support, -np.inf, -kkt_violation), count)[:count])
 
-    def _face(self, room: int) -> tuple[Array, Array]:
-        """The current support with the `room` zeros that are pulled on hardest, and the signs of both."""
-        unbalanced = self.pull - self.problem.subgradient(self.point, self.pull)
+    def _face(self, capacity: int) -> tuple[Array, Array]:
+        """The current support with the `capacity` zeros that most violate optimality, and the signs of both."""
+        unbalanced = -self.gradient - self.problem.subgradient(self.point, -self.gradient)
         free = (self.point != 0) | ~self.kinked
         entering = np.flatnonzero((unbalanced != 0) & ~free)
-        if len(entering) > room:
+        if len(entering) > capacity:
             gains = unbalanced[entering] ** 2 / self._curvatures()[entering]
-            entering = entering[np.argpartition(-gains, room)[:room]]
+            entering = entering[np.argpartition(-gains, capacity)[:capacity]]
         free[entering] = True
         return free, np.sign(np.where(self.point != 0, self.point, unbalanced)) * self.kinked
 
@@ -96,23 +96,23 @@ class QuadraticModel:
         return self.pattern.gather(band.outer(band.diagonal(self.factor.covariance)))
 
     def _minimise_explicitly(self, chosen: Array, accuracy: float) -> Array:
-        H = hessian(self.pattern, self.factor, self.pattern.leaders[chosen])
+        H = hessian(self.pattern, self.factor, self.pattern.representatives[chosen])
         H.flat[:: len(H) + 1] *= 1 + 1e-14  # keeps H positive definite after rounding
         above, below = self.problem.slopes
         values = self.start[chosen]
-        room = np.empty((len(H) + SPARE_ROWS, len(H))), np.empty(len(H), np.int64)
-        solve_lasso(H, self.descent[chosen], above[chosen], below[chosen], values, 1e-6 * accuracy**2, *room)
+        workspace = np.empty((len(H) + SPARE_ROWS, len(H))), np.empty(len(H), np.int64)
+        solve_lasso(H, self.descent[chosen], above[chosen], below[chosen], values, 1e-6 * accuracy**2, *workspace)
         self.point[chosen] = values
         return self.point
 
-    def _minimise_on_faces(self, precision: float, pace: Pace) -> Array:
+    def _minimise_on_faces(self, precision: float, working_set: WorkingSet) -> Array:
         best, least = self.start, 0.0
-        for settling in [True] * pace.cautious + [False] * _MAX_ROUNDS:
-            free, signs = self._face(0 if settling else pace.room)
+        for settling in [True] * working_set.cautious + [False] * _MAX_ROUNDS:
+            free, signs = self._face(0 if settling else working_set.capacity)
             admitted, n_products = free & self.kinked & (self.point == 0), self.n_products
             self._solve_and_prune(free, signs, precision)
             if self.n_products > n_products:
-                pace.record(int(admitted.sum()), int((self.point[admitted] != 0).sum()))
+                working_set.record(int(admitted.sum()), int((self.point[admitted] != 0).sum()))
             if (value := self._value(signs)) < least:
                 best, least = self.point.copy(), value
             if not settling and value <= least < 0:
@@ -122,7 +122,7 @@ class QuadraticModel:
     def _value(self, signs: Array) -> float:
         """The model's change from the start, taking the point to have these signs."""
         penalty = self.problem.slopes[1] @ (signs * self.point - np.abs(self.start))
-        return float(penalty - (self.point - self.start) @ (self.descent + self.pull) / 2)
+        return float(penalty - (self.point - self.start) @ (self.descent - self.gradient) / 2)
 
     def _solve_and_prune(self, free: Array, signs: Array, precision: float) -> None:
         for _ in range(_MAX_PRUNINGS):
@@ -130,7 +130,7 @@ class QuadraticModel:
             crossed = self.point * signs < 0
             if not crossed.any():
                 return
-            self.pull += self._times_hessian(self.point * crossed)
+            self.gradient -= self._times_hessian(self.point * crossed)
             self.point[crossed] = 0.0
             free &= ~crossed
 
@@ -139,7 +139,7 @@ class QuadraticModel:
         slopes = signs * self.problem.slopes[1]
         direction, last_norm = np.zeros_like(self.point), np.inf
         for _ in range(_MAX_CG_STEPS):
-            residual = (self.pull - slopes) * free
+            residual = -(self.gradient + slopes) * free
             preconditioned = self._precondition(residual) * free
             norm = float(residual @ preconditioned)
             if norm <= precision * abs(self._value(signs)):
@@ -149,12 +149,12 @@ class QuadraticModel:
             if not (curvature := direction @ curved) > 0:
                 return
             self.point += norm / curvature * direction
-            self.pull -= norm / curvature * curved
+            self.gradient += norm / curvature * curved
             last_norm = norm
 
     def _gradient_step(self) -> Array:
         """A proximal gradient step: slow, but sure to lower the model when no face did."""
-        self.point, self.pull = self.start, self.descent
+        self.point, self.gradient = self.start, -self.descent
         free, signs = self._face(_FEWEST_ADMITTED)
         step = free * (self.descent - signs * self.problem.slopes[1]) / self._curvatures()
         for halvings in range(60):

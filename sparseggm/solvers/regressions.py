@@ -9,14 +9,14 @@ from sparseggm.runtime.jit import kernel
 
 
 class Regressions(NamedTuple):
-    """Variable j has `counts[j]` neighbours and coefficients from `starts[j]` on, and room for `rooms[j]`.
+    """Variable j has `counts[j]` neighbours and coefficients from `starts[j]` on, out of `capacities[j]`.
 
-    The last of `starts` is where the unused room begins. `variances` are those of the residuals.
+    The last of `starts` is where the unused space begins. `variances` are those of the residuals.
     """
 
     starts: Array
     counts: Array
-    rooms: Array
+    capacities: Array
     neighbours: Array
     coefficients: Array
     variances: Array
@@ -24,9 +24,9 @@ class Regressions(NamedTuple):
     @classmethod
     def empty(cls, variances: Array) -> "Regressions":
         p = len(variances)
-        starts, counts, rooms = np.zeros((3, p + 1), np.int64)
+        starts, counts, capacities = np.zeros((3, p + 1), np.int64)
         capacity = p * min(2 * p, 64)
-        return cls(starts, counts, rooms, np.empty(capacity, np.int64), np.empty(capacity), variances)
+        return cls(starts, counts, capacities, np.empty(capacity, np.int64), np.empty(capacity), variances)
 
     @classmethod
     def on_graph(cls, variances: Array, rows: Array, neighbours: Array) -> "Regressions":
@@ -36,15 +36,15 @@ class Regressions(NamedTuple):
 
     @property
     def is_crowded(self) -> bool:
-        """If not, there is room for any one regression."""
+        """If not, any one regression fits."""
         return bool(len(self.neighbours) < self.starts[-1] + 2 * len(self.variances))
 
     def enlarged(self) -> "Regressions":
-        """A copy with more room. It shares nothing, since a warm start may be used again after a fit that failed."""
-        starts, counts, rooms, neighbours, coefficients, variances = map(np.copy, self)
+        """A larger copy. It shares nothing, since a warm start may be used again after a fit that failed."""
+        starts, counts, capacities, neighbours, coefficients, variances = map(np.copy, self)
         spare = 3 * len(neighbours) + 2 * len(variances)
         return Regressions(
-            starts, counts, rooms, np.pad(neighbours, (0, spare)), np.pad(coefficients, (0, spare)), variances
+            starts, counts, capacities, np.pad(neighbours, (0, spare)), np.pad(coefficients, (0, spare)), variances
         )
 
     def precision(self) -> tuple[Array, Array, Array]:

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -12,7 +12,16 @@ from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
 from sparseggm.solvers import alternation, conic, coordinate, dense, inverse, newton, pooled, splitting
 
-SOLVERS = {
+
+class Solver(Protocol):
+    """Any object or module with these two functions. `solve` may give up, by returning None."""
+
+    def accepts(self, problem: Problem) -> bool: ...
+
+    def solve(self, problem: Problem, start: Solution | None, tol: float) -> Solution | None: ...
+
+
+SOLVERS: dict[str, Solver] = {
     "inverse": inverse,
     "coordinate": coordinate,
     "dense": dense,
@@ -22,8 +31,6 @@ SOLVERS = {
     "splitting": splitting,
     "conic": conic,
 }
-# BLAS starts no threads for a model this small, and limiting them would take a third of its time.
-_NEVER_THREADED = 32
 
 
 class SolverError(ValueError):
@@ -33,7 +40,7 @@ class SolverError(ValueError):
 def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, start: Solution | None = None) -> Solution:
     """The best solution that the chosen solvers reach. It keeps its warm start."""
     best = None
-    with threads_for(problem.band.width) if problem.band.size > _NEVER_THREADED else nullcontext():
+    with threads_for(problem.band.width):
         for name in _candidates(problem, solver):
             if name in SOLVERS:
                 solution = SOLVERS[name].solve(problem, start, tol)
@@ -42,7 +49,7 @@ def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, sta
             if solution is None:
                 continue
             if best is None or solution.gap <= best.gap:
-                best = solution.updated(solver=name, converged=bool(solution.gap <= tol))
+                best = replace(solution, solver=name, converged=bool(solution.gap <= tol))
             if best.converged:
                 break
             start = solution if np.isfinite(solution.objective) else start
@@ -50,6 +57,13 @@ def solve_problem(problem: Problem, solver: str = "auto", tol: float = 1e-5, sta
         problem.refuse_if_degenerate()
         raise SolverError(f"The solver {solver!r} failed on this problem. Try solver='auto'.")
     return best
+
+
+def check_solver(solver: object) -> str:
+    if not isinstance(solver, str) or (solver not in ("auto", *SOLVERS) and solver.upper() not in conic.backends()):
+        names = ", ".join(["auto", *SOLVERS, *conic.backends()])
+        raise ValueError(f"Unknown solver {solver!r}. Choose from {names}.")
+    return solver
 
 
 def _candidates(problem: Problem, solver: str) -> Iterator[str]:
@@ -63,10 +77,7 @@ def _candidates(problem: Problem, solver: str) -> Iterator[str]:
         if not is_native:
             yield "conic"
     elif solver not in SOLVERS:
-        if str(solver).upper() not in conic.backends():
-            names = ", ".join(["auto", *SOLVERS, *conic.backends()])
-            raise ValueError(f"Unknown solver {solver!r}. Choose from {names}.")
-        yield solver.upper()
+        yield check_solver(solver).upper()
     elif SOLVERS[solver].accepts(problem):
         yield solver
     else:
@@ -79,14 +90,15 @@ def conic_backend(problem: Problem, solver: str) -> str | None:
     return "SCS" if name == "conic" else None if name in SOLVERS else name
 
 
-def largest_alpha(problem: Problem) -> float:
+def alpha_max(problem: Problem) -> float:
     """The least alpha at which every penalised parameter is zero, leaving second penalties and constraints aside."""
-    if not problem.pattern.has_exempt_edges:
-        return problem.least_alpha_that_keeps(None)
-    null = solve_problem(
-        replace(problem.unpenalised_part(), constraints=None, second=None, shares=None), tol=1e-11 * problem.band.size
-    )
-    return problem.least_alpha_that_keeps(null)
+    gradient = None if problem.pattern.has_exempt_edges else problem.likelihood.gradient_without_edges()
+    if gradient is None:
+        null = replace(problem.unpenalised_part(), constraints=None, coupling=None)
+        evaluation = problem.likelihood.evaluate(solve_problem(null, tol=1e-11 * problem.band.size))
+        assert evaluation is not None
+        gradient = -evaluation.dual
+    return problem.alpha_max(gradient)
 
 
 def warn_if_uncertified(solution: Solution, tol: float) -> None:

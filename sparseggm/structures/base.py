@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sparseggm.core.pattern import Pattern
 from sparseggm.linalg.band import Band
-from sparseggm.structures.draft import Draft
+from sparseggm.structures.builder import PatternBuilder
 
 
 class Structure:
@@ -20,8 +20,8 @@ class Structure:
         """The variables, times and order that this structure fixes, if it does."""
         return None
 
-    def declare(self, draft: Draft) -> None:
-        """Write this structure into the draft of a pattern."""
+    def declare(self, builder: PatternBuilder) -> None:
+        """Write this structure into a pattern that is being built."""
 
     def __and__(self, other: "Structure") -> "Structure":
         if not isinstance(other, Structure):
@@ -36,10 +36,10 @@ class Structure:
                 f"The structure has {band.n_variables} variables at {band.n_times} times, "
                 f"{band.size} in all, but the data have {size}."
             )
-        draft = Draft(band, names)
+        builder = PatternBuilder(band, names)
         for part in self.parts:
-            part.declare(draft)
-        return draft.finish()
+            part.declare(builder)
+        return builder.finish()
 
 
 @dataclass(frozen=True)

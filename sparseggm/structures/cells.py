@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparseggm.structures.base import Structure
-from sparseggm.structures.draft import Draft
+from sparseggm.structures.builder import PatternBuilder
 
 
 @dataclass(init=False)
@@ -21,15 +21,15 @@ class _Pairs(Structure):
 class KnownZeros(_Pairs):
     """Pairs that have no edge."""
 
-    def declare(self, draft: Draft) -> None:
-        draft.forbid(*draft.addresses.pairs(self.pairs))
+    def declare(self, builder: PatternBuilder) -> None:
+        builder.forbid(*builder.addresses.pairs(self.pairs))
 
 
 class KnownEdges(_Pairs):
     """Pairs that have an edge, which is not penalised."""
 
-    def declare(self, draft: Draft) -> None:
-        draft.exempt(*draft.addresses.pairs(self.pairs))
+    def declare(self, builder: PatternBuilder) -> None:
+        builder.exempt(*builder.addresses.pairs(self.pairs))
 
 
 @dataclass(init=False)
@@ -44,7 +44,7 @@ class Tied(Structure):
     def __init__(self, groups: Iterable[Iterable[Sequence[Any]]]) -> None:
         self.groups = [list(group) for group in groups]
 
-    def declare(self, draft: Draft) -> None:
-        if cells := [draft.addresses.pairs(group) for group in self.groups]:
+    def declare(self, builder: PatternBuilder) -> None:
+        if cells := [builder.addresses.pairs(group) for group in self.groups]:
             rows, columns = np.concatenate(cells, axis=1)
-            draft.tie(rows, columns, np.repeat(np.arange(len(cells)), [len(each) for each, _ in cells]))
+            builder.tie(rows, columns, np.repeat(np.arange(len(cells)), [len(each) for each, _ in cells]))

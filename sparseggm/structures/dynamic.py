@@ -1,19 +1,17 @@
 """Markov chains over time, with parameters that may be shared between times and between variables."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
 
-from sparseggm.core.pattern import Pattern, untied_leaders
+from sparseggm.core.pattern import untied_representatives
 from sparseggm.linalg.band import Array, Band
 from sparseggm.structures.base import Structure
-from sparseggm.structures.draft import Draft
+from sparseggm.structures.builder import PatternBuilder
 
 EFFECTS = ("zero", "constant", "stationary", "by_time", "free")
-_LARGEST_REMEMBERED = 200
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Dynamic(Structure):
     `lags[h]` describes lag h, and later lags are zero. Without `lags`, lags 0 to `order` are stationary.
 
     >>> chain = Dynamic(5, 2, lags=[Lag("constant", "constant"), Lag("constant", "zero")])
-    >>> len(chain.compile(10).leaders)
+    >>> len(chain.compile(10).representatives)
     3
     """
 
@@ -80,14 +78,10 @@ class Dynamic(Structure):
     def band(self) -> Band:
         return Band(self.n_variables, self.n_times, len(self.lags) - 1)
 
-    def compile(self, size: int, names: Sequence[Hashable] | None = None) -> Pattern:
-        # A small pattern takes longer to compile than to fit, and a study fits it thousands of times.
-        return _compiled(self, size) if size <= _LARGEST_REMEMBERED else super().compile(size, names)
-
-    def declare(self, draft: Draft) -> None:
-        band, weights = draft.band, draft.weights
+    def declare(self, builder: PatternBuilder) -> None:
+        band, weights = builder.band, builder.weights
         own = np.eye(self.n_variables, dtype=bool)
-        leaders, tied = untied_leaders(band), False
+        representatives, tied = untied_representatives(band), False
         for h, lag in enumerate(self.lags[: band.order + 1]):
             parts = [(own, lag.diagonal, lag.penalize_diagonal), (~own, lag.network, lag.penalize_network)]
             for part, effect, penalized in parts:
@@ -96,22 +90,17 @@ class Dynamic(Structure):
                     block_weights[:, part] = np.inf
                 elif not penalized:
                     block_weights[part & np.isfinite(block_weights)] = 0.0
-                tied |= _share(band.blocks(leaders, h), part, effect)
+                tied |= _share(band.blocks(representatives, h), part, effect)
         if tied:
-            draft.tie_all(leaders)
+            builder.tie_all(representatives)
 
 
-@lru_cache(maxsize=32)
-def _compiled(structure: Dynamic, size: int) -> Pattern:
-    return Structure.compile(structure, size)
-
-
-def _share(leaders: Array, part: Array, effect: str) -> bool:
-    """Give the cells of `part` the leaders that the effect calls for, and say whether that tied any."""
+def _share(representatives: Array, part: Array, effect: str) -> bool:
+    """Give the cells of `part` the representatives that the effect calls for, and say whether that tied any."""
     if effect in ("zero", "free") or not part.any():
         return False
-    shared = leaders[:1] if effect in ("constant", "stationary") else leaders
+    shared = representatives[:1] if effect in ("constant", "stationary") else representatives
     if effect != "stationary":
         shared = shared[:, part][:, :1, None]
-    np.copyto(leaders, shared.copy(), where=part)
+    np.copyto(representatives, shared.copy(), where=part)
     return True

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from sparseggm.linalg.band import Array
 from sparseggm.structures.base import Structure
-from sparseggm.structures.draft import Draft
+from sparseggm.structures.builder import PatternBuilder
 
 
 @dataclass(eq=False)
@@ -22,14 +22,14 @@ class Support(Structure):
 
     graph: Any
 
-    def declare(self, draft: Draft) -> None:
+    def declare(self, builder: PatternBuilder) -> None:
         is_graph = hasattr(self.graph, "edges")
-        adjacency = self._adjacency(draft) if is_graph else _square(self.graph, "adjacency matrix", draft) != 0
+        adjacency = self._adjacency(builder) if is_graph else _square(self.graph, "adjacency matrix", builder) != 0
         allowed = adjacency | adjacency.T | np.eye(len(adjacency), dtype=bool)
-        draft.weights[~_strips(allowed, draft)] = np.inf
+        builder.weights[~_strips(allowed, builder)] = np.inf
 
-    def _adjacency(self, draft: Draft) -> Array:
-        band, addresses = draft.band, draft.addresses
+    def _adjacency(self, builder: PatternBuilder) -> Array:
+        band, addresses = builder.band, builder.addresses
         over_variables = all(
             int(node) < band.n_variables if isinstance(node, Integral) else addresses.names_variables
             for node in self.graph
@@ -48,16 +48,16 @@ class Weights(Structure):
 
     matrix: Any
 
-    def declare(self, draft: Draft) -> None:
-        weights = _square(self.matrix, "weight matrix", draft).astype(float)
+    def declare(self, builder: PatternBuilder) -> None:
+        weights = _square(self.matrix, "weight matrix", builder).astype(float)
         # The diagonal is never penalised, so whatever stands there says nothing.
         np.fill_diagonal(weights, 1.0)
-        _reject(~(weights >= 0), "Weights must be non-negative numbers, unlike", draft)
-        _reject(~np.isclose(weights, weights.T, rtol=1e-6, atol=0), "The weights are not symmetric at", draft)
-        strips = _strips((weights + weights.T) / 2, draft)
-        finite = np.isfinite(draft.weights) & np.isfinite(strips)
-        draft.weights[finite] *= strips[finite]
-        draft.weights[~finite] = np.inf
+        _reject(~(weights >= 0), "Weights must be non-negative numbers, unlike", builder)
+        _reject(~np.isclose(weights, weights.T, rtol=1e-6, atol=0), "The weights are not symmetric at", builder)
+        strips = _strips((weights + weights.T) / 2, builder)
+        finite = np.isfinite(builder.weights) & np.isfinite(strips)
+        builder.weights[finite] *= strips[finite]
+        builder.weights[~finite] = np.inf
 
 
 @dataclass(eq=False)
@@ -66,45 +66,45 @@ class Labels(Structure):
 
     matrix: Any
 
-    def declare(self, draft: Draft) -> None:
-        labels = _square(self.matrix, "label matrix", draft)
-        if len(labels) != draft.band.size:
-            raise ValueError(f"The label matrix must have side {draft.band.size}, not {len(labels)}.")
-        _reject(labels != np.round(labels), "Labels must be integers, unlike", draft)
-        _reject(labels != labels.T, "The labels are not symmetric at", draft)
-        draft.weights[draft.band.from_dense(labels == 0)] = np.inf
+    def declare(self, builder: PatternBuilder) -> None:
+        labels = _square(self.matrix, "label matrix", builder)
+        if len(labels) != builder.band.size:
+            raise ValueError(f"The label matrix must have side {builder.band.size}, not {len(labels)}.")
+        _reject(labels != np.round(labels), "Labels must be integers, unlike", builder)
+        _reject(labels != labels.T, "The labels are not symmetric at", builder)
+        builder.weights[builder.band.from_dense(labels == 0)] = np.inf
         rows, columns = np.nonzero(np.triu(labels))
-        draft.tie(rows, columns, labels[rows, columns])
+        builder.tie(rows, columns, labels[rows, columns])
 
 
-def _square(matrix: Any, noun: str, draft: Draft) -> Array:
+def _square(matrix: Any, noun: str, builder: PatternBuilder) -> Array:
     """A dense array of a fitting side, in the order of the data's variables."""
     values = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
-    sides = sorted({draft.band.n_variables, draft.band.size})
+    sides = sorted({builder.band.n_variables, builder.band.size})
     if values.ndim != 2 or values.shape[0] != values.shape[1] or len(values) not in sides:
         wanted = " or ".join(map(str, sides))
         raise ValueError(f"The {noun} must be square with side {wanted}, but its shape is {values.shape}.")
     if values.dtype.kind not in "biuf":
         raise ValueError(f"The {noun} must hold numbers.")
-    if not (hasattr(matrix, "columns") and draft.addresses.names):
+    if not (hasattr(matrix, "columns") and builder.addresses.names):
         return values
     rows = matrix.index if set(matrix.index) == set(matrix.columns) else matrix.columns
     orders = [
-        np.argsort([draft.addresses.position(name, len(values)) for name in axis]) for axis in (rows, matrix.columns)
+        np.argsort([builder.addresses.position(name, len(values)) for name in axis]) for axis in (rows, matrix.columns)
     ]
     return values[np.ix_(*orders)]
 
 
-def _strips(matrix: Array, draft: Draft) -> Array:
-    band = draft.band
+def _strips(matrix: Array, builder: PatternBuilder) -> Array:
+    band = builder.band
     if len(matrix) == band.size:
         return band.from_dense(matrix)
     return np.broadcast_to(np.tile(matrix, band.order + 1), band.shape)
 
 
-def _reject(faulty: Array, message: str, draft: Draft) -> None:
+def _reject(faulty: Array, message: str, builder: PatternBuilder) -> None:
     if faulty.any():
-        raise ValueError(f"{message} {draft.addresses.describe(*np.nonzero(np.triu(faulty | faulty.T)))}.")
+        raise ValueError(f"{message} {builder.addresses.describe(*np.nonzero(np.triu(faulty | faulty.T)))}.")
 
 
 def with_weights(structure: Structure | None, weights: Any) -> Structure:

@@ -1,24 +1,21 @@
 """The stages of one estimate: adaptive weights, the penalised fit, and the refit on its support."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from sparseggm.core.couplings import Norms
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
-from sparseggm.runtime.workers import one_ahead
 from sparseggm.selection.path import top_of_grid
-from sparseggm.selection.plan import Plan
-from sparseggm.selection.stopping import Trail
+from sparseggm.selection.stopping import EarlyStopping
 from sparseggm.selection.task import Fit, Task
+from sparseggm.selection.tuning import Tuning
 from sparseggm.solvers import coordinate
 from sparseggm.solvers.table import SolverError
 
+SHRINKAGES = ("lasso", "scad", "mcp")
 # The pilot fit may keep false edges but should lose no true one, so its edges cost less than BIC's.
 PILOT_PRICE = 3.0
 # These constants were chosen by simulation: see benchmarks/defaults.py.
@@ -47,9 +44,9 @@ def rough_tolerance(task: Task) -> float:
     return max(task.tol, _ROUGH_DEVIANCE / task.moments.n)
 
 
-def pilots(task: Task) -> Iterator[Solution]:
-    """Walk down the plain path, and yield each fit that is the best so far. The last one is the pilot."""
-    trail, fit = Trail(), None
+def pilot_fit(task: Task) -> Solution:
+    """The best fit along the plain path, by a generous criterion."""
+    stopping, fit = EarlyStopping(patience=2), None
     # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
     depth = min(0.05, 0.3 / np.sqrt(task.n_values / task.problem.band.n_variables))
     for alpha in falling_alphas(top_of_grid(task.problem), depth, _PILOT_STEP):
@@ -58,53 +55,58 @@ def pilots(task: Task) -> Iterator[Solution]:
         except NoOptimumError:
             if fit is None:
                 raise
-            return
-        if trail.add(fit, fit.n * fit.loss + PILOT_PRICE * fit.df):
-            yield fit.solution.stored()
-        if trail.is_settled(patience=2) or fit.df > task.n_values:
-            return
+            break
+        if stopping.add(fit.df, fit.deviance + PILOT_PRICE * fit.df):
+            best = fit.solution.stored()
+        if stopping.should_stop() or fit.df > task.n_values:
+            break
+    return best
 
 
-def with_adaptive_weights(task: Task, pilot: Solution | None = None) -> Problem:
-    """The task's problem with weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
-    pilot = pilot or list(pilots(task))[-1]
+def with_adaptive_weights(task: Task) -> Problem:
+    """The adaptive lasso (Zou 2006): weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
+    pilot = pilot_fit(task)
     factors = np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER
     return replace(task.problem, pattern=task.problem.pattern.reweighted(pilot.cells, factors))
 
 
-class Walker:
-    """Makes a plan's estimate at one alpha after another, each started from the last."""
+class PathFitter:
+    """Makes the estimate at one alpha after another, each started from the last."""
 
-    def __init__(self, task: Task, plan: Plan, pilot: Solution | None = None) -> None:
-        self.task, self.plan = task, plan
-        self.problem = with_adaptive_weights(task, pilot) if plan.adaptive else task.problem
+    def __init__(self, task: Task, tuning: Tuning) -> None:
+        self.task, self.tuning = task, tuning
+        self.problem = with_adaptive_weights(task) if tuning.adaptive else task.problem
         self._penalised: Fit | None = None
         self._refitted: Fit | None = None
         self._floor = 0.0
 
-    def estimates(
-        self, alphas: Iterable[float], rough: bool, overlapped: bool = False
-    ) -> Generator[tuple[float, Fit | NoOptimumError], None, None]:
+    def estimates(self, alphas: Iterable[float], rough: bool) -> Iterator[tuple[float, Fit | NoOptimumError]]:
         """Each alpha with its estimate, or with the error that stands in its place.
 
-        If `rough`, a refit is only as accurate as a criterion needs. If `overlapped`, a second thread makes the next
-        penalised fit while this one is refitted and used.
+        If `rough`, a refit is only as accurate as a criterion needs.
         """
-        tol = rough_tolerance(self.task) if rough and self.plan.refit else self.task.tol
-        fits = ((alpha, _or_error(self.penalised, alpha, tol)) for alpha in alphas)
-        with closing(one_ahead(fits) if overlapped else fits) as penalised:
-            for alpha, fit in penalised:
-                yield alpha, _or_error(self.refit, fit, tol) if self.plan.refit and isinstance(fit, Fit) else fit
+        tol = rough_tolerance(self.task) if rough and self.tuning.refit else self.task.tol
+        for alpha in alphas:
+            try:
+                fit = self.penalised(alpha, tol).stored()
+                yield alpha, self.refit(fit, tol).stored() if self.tuning.refit else fit
+            except NoOptimumError as error:
+                yield alpha, error
+
+    def is_exhausted(self, fit: Fit) -> bool:
+        """Whether every smaller alpha would give this same estimate."""
+        is_full = len(fit.solution.cells) == self.problem.pattern.n_parameters
+        return is_full and self.problem.coupling is None and (self.tuning.refit or not fit.n_edges)
 
     def penalised(self, alpha: float, tol: float) -> Fit:
         fit = self._penalised = self.task.fit(self.problem.at(alpha), self._penalised, tol)
-        if self.plan.shrinkage == "lasso" or alpha == 0:
+        if self.tuning.shrinkage == "lasso" or alpha == 0:
             return fit
-        # A concave penalty is its tangent at the last fit, again and again.
+        # Local linear approximation (Zou and Li 2008).
         fit = fit.stored()
         for _ in range(_MAX_REWEIGHTINGS):
             last, cells = fit, fit.solution.cells
-            slopes = _concave_slopes(self.plan.shrinkage, np.abs(fit.solution.partial_correlations()) / alpha)
+            slopes = _concave_slopes(self.tuning.shrinkage, np.abs(fit.solution.partial_correlations()) / alpha)
             pattern = self.problem.pattern.reweighted(cells, slopes, others=1.0)
             fit = self.task.fit(replace(self.problem, pattern=pattern, alpha=alpha), fit, tol)
             if np.array_equal(cells, fit.solution.cells) and np.allclose(
@@ -119,31 +121,24 @@ class Walker:
         if last is not None and np.array_equal(last.solution.cells, cells) and last.solution.gap <= tol:
             return last
         task, band = self.task, self.problem.band
-        untied = self.problem.pattern.ties is None and self.problem.second is None
+        untied = self.problem.pattern.ties is None and self.problem.coupling is None
         if fit.n_edges and (fit.df > task.n_values / 2 or (untied and _has_core(*band.positions(cells), fit.n / 2))):
             raise UnfitSupportError(f"These {fit.n_edges:,} edges are too many for so few samples without a penalty.")
         if task.solver == "auto" and band.size > _LARGEST_RESCUED and coordinate.accepts(self.problem):
             task = replace(task, solver="coordinate")
         problem = replace(task.problem, pattern=task.problem.pattern.reweighted(cells, np.ones(len(cells))))
-        if isinstance(problem.second, Norms) and problem.second.selects_edges:
-            problem = replace(problem, second=replace(problem.second, strength=0.0))
+        if problem.coupling is not None and problem.coupling.selects_edges:
+            problem = replace(problem, coupling=problem.coupling.at(0.0))
         self._refitted = _certified(task, problem.at(self._floor), last or fit.stored(), tol)
         if self._refitted is None and not self._floor:
             # Where samples are plenty, the cause is variables that copy each other. Only their edges need a penalty.
             most_neighbours = np.bincount(np.concatenate(band.positions(cells))).max() - 2
             if task.n_values / band.n_variables > 4 * most_neighbours:
-                self._floor = _COLLINEAR_ALPHA * float(band.diagonal(problem.covariance).mean(axis=0).min())
+                self._floor = _COLLINEAR_ALPHA * float(problem.likelihood.variances.min())
                 self._refitted = _certified(task, problem.at(self._floor), None, tol)
         if self._refitted is None:
             raise UnfitSupportError(f"Without a penalty, no certified fit was found for these {fit.n_edges:,} edges.")
         return self._refitted
-
-
-def _or_error(stage: Callable[..., Fit], *arguments: Any) -> Fit | NoOptimumError:
-    try:
-        return stage(*arguments).stored()
-    except NoOptimumError as error:
-        return error
 
 
 def _certified(task: Task, problem: Problem, start: Fit | None, tol: float) -> Fit | None:
@@ -157,7 +152,8 @@ def _certified(task: Task, problem: Problem, start: Fit | None, tol: float) -> F
 def _has_core(rows: Array, columns: Array, degree: float) -> bool:
     """Whether some variables each have `degree` or more neighbours among themselves.
 
-    Without such a core for degree n - 1 the maximum-likelihood fit exists. Near that limit it is wild.
+    Without such a core for degree n - 1 the maximum-likelihood fit exists (Gross and Sullivant 2018).
+    Near that limit it is wild.
     """
     ends = np.stack([rows, columns])[:, rows != columns]
     while ends.size:
@@ -169,7 +165,7 @@ def _has_core(rows: Array, columns: Array, degree: float) -> bool:
 
 
 def _concave_slopes(shrinkage: str, sizes: Array) -> Array:
-    """The penalty's slope relative to the lasso's, for partial correlations in units of alpha."""
+    """The slope of SCAD (Fan and Li 2001) or MCP (Zhang 2010) over the lasso's, for sizes in units of alpha."""
     if shrinkage == "scad":
         return np.clip((SCAD_A - sizes) / (SCAD_A - 1), 0.0, 1.0)
     return np.maximum(1 - sizes / MCP_GAMMA, 0.0)

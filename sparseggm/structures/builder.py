@@ -7,13 +7,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from sparseggm.core.pattern import Pattern, default_weights, untied_leaders
+from sparseggm.core.pattern import Pattern, default_weights, untied_representatives
 from sparseggm.linalg.band import Array, Band
 from sparseggm.runtime.memory import require_memory
 from sparseggm.structures.addresses import Addresses
 
 
-class Draft:
+class PatternBuilder:
     """Collects weights, known zeros, known edges and ties. Cells that share a value share a fate."""
 
     def __init__(self, band: Band, names: Sequence[Hashable] | None) -> None:
@@ -47,15 +47,15 @@ class Draft:
         if len(first) < len(cells):
             self._join(cells, cells[first][inverse])
 
-    def tie_all(self, leaders: Array) -> None:
-        """Tie every cell to the leader given for it."""
+    def tie_all(self, representatives: Array) -> None:
+        """Tie every cell to the representative given for it."""
         if self._ties is None:
-            self._ties = leaders
+            self._ties = representatives
         else:
-            self._join(np.arange(self.band.n_cells), leaders.ravel())
+            self._join(np.arange(self.band.n_cells), representatives.ravel())
 
     def _join(self, cells: Array, partners: Array) -> None:
-        ties = untied_leaders(self.band) if self._ties is None else self._ties
+        ties = untied_representatives(self.band) if self._ties is None else self._ties
         involved, ends = np.unique(ties.ravel()[np.stack([cells, partners])], return_inverse=True)
         links = coo_array((np.ones(len(cells)), tuple(ends.reshape(2, -1))), shape=2 * involved.shape)
         classes = connected_components(links, directed=False)[1]
@@ -69,7 +69,7 @@ class Draft:
         weights, ties = self.weights, self._ties
         if ties is not None:
             self._check_diagonal_ties(ties)
-            weights[self._with_classmates(np.isinf(weights))] = np.inf
+            weights[self._with_tie_classes(np.isinf(weights))] = np.inf
         if np.isinf(diagonal := self.band.diagonal(weights)).any():
             rows = np.flatnonzero(np.isinf(diagonal))
             raise ValueError(f"The diagonal cannot be zero, but {self.addresses.describe(rows, rows)} would be.")
@@ -80,10 +80,10 @@ class Draft:
                 raise ValueError(f"Contradiction: {words} must be both a known edge and a known zero.")
             known = np.zeros(self.band.shape, dtype=bool)
             self.band.assign(known, cells, True)
-            weights[self._with_classmates(known)] = 0.0
+            weights[self._with_tie_classes(known)] = 0.0
         return Pattern(self.band, weights, ties)
 
-    def _with_classmates(self, marked: Array) -> Array:
+    def _with_tie_classes(self, marked: Array) -> Array:
         if self._ties is None:
             return marked
         classes = np.zeros(self.band.n_cells, dtype=bool)
@@ -93,7 +93,7 @@ class Draft:
     def _check_diagonal_ties(self, ties: Array) -> None:
         diagonal = np.zeros(self.band.shape, dtype=bool)
         self.band.diagonal(diagonal)[:] = True
-        if (mixed := self._with_classmates(diagonal) & ~diagonal).any():
+        if (mixed := self._with_tie_classes(diagonal) & ~diagonal).any():
             cells = np.flatnonzero(ties == ties[mixed][0])
             rows, columns = self.band.positions(cells)
             words = self.addresses.describe(rows[rows <= columns], columns[rows <= columns])

@@ -1,0 +1,230 @@
+"""From observations to what they say: their centring, their number, and the likelihood of a pattern."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from sparseggm.core.joint import JointLikelihood
+from sparseggm.core.likelihood import Likelihood
+from sparseggm.core.pattern import Pattern
+from sparseggm.core.solution import Solution
+from sparseggm.data.centring import Centring, at_rows
+from sparseggm.data.density import Density, gram
+from sparseggm.data.margins import rank_correlation
+from sparseggm.data.observations import Observations, sums_by
+from sparseggm.linalg.band import Array, Band
+from sparseggm.runtime.memory import require_memory
+
+# S is divided by n, unless the means use up this share of the replicates.
+_COSTLY_MEANS = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The likelihood on the penalised scale, the n by which its moments were divided, and the centring behind them."""
+
+    likelihood: Likelihood
+    n: float
+    centring: Centring
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How to get moments from independent rows. Every fold and subsample applies it afresh."""
+
+    pattern: Pattern
+    center: str = "time"
+    standardize: bool = True
+    margins: str = "gaussian"
+
+    # Whether a variable has one scale for all blocks.
+    common_scale: ClassVar[bool] = False
+
+    @property
+    def band(self) -> Band:
+        return self.pattern.band
+
+    @property
+    def uses_ranks(self) -> bool:
+        return self.margins in ("spearman", "kendall")
+
+    def arrange(self, data: Observations) -> Observations:
+        """The rows as the other methods take them."""
+        return data.cut_into(self.band.n_times)
+
+    def locate(self, data: Observations, row: int) -> str:
+        return f"row {data.source[row]}"
+
+    def needs_em(self, data: Observations) -> bool:
+        return data.n_missing > 0 and not self.uses_ranks
+
+    def moments(self, data: Observations, whole: Moments | None = None) -> Moments:
+        """Learn the moments. For part of the data, `whole` lends its scale to variables that are flat there."""
+        require_memory(2 * self.band.n_cells, f"The covariance of {self.band.size:,} variables")
+        centring = Centring.learn(data, self.center, transform=self.margins != "gaussian")
+        residuals, n = centring.residuals(data), self.divisor(data)
+        if n <= 0:
+            raise ValueError(f"{data.n_replicates} samples are too few: the means and covariates use them all up.")
+        with np.errstate(over="ignore"):
+            variances = self._variances(residuals, data, n)
+        flat = self._flat(variances, centring)
+        if whole is None:
+            self._refuse(flat, variances, data)
+        else:
+            lent = self.band.diagonal(whole.likelihood.covariance) * whole.centring.scale**2
+            variances = np.where(flat, lent, variances)
+
+        centring = replace(centring, scale=self._scale(variances))
+        residuals /= centring.units(data)
+        if self.uses_ranks:
+            centring = replace(centring, scale=self.standard_deviations(variances))
+            ranks = rank_correlation(residuals.reshape(data.n_replicates, -1), self.margins)
+            return Moments(JointLikelihood(self.band, self.band.from_dense(ranks)), n, centring)
+        if data.n_missing:
+            np.nan_to_num(residuals, copy=False)
+        covariance = gram(residuals, data, data.block, self.band.shape)
+        covariance /= n
+        if data.n_missing or flat.any():
+            self.band.diagonal(covariance)[:] = variances / centring.scale**2
+        return Moments(self._likelihood(covariance, data), n, centring)
+
+    def from_covariance(self, covariance: Array, n: float) -> Moments:
+        strips = self.band.from_dense(covariance)
+        scale = self._scale(self.band.diagonal(strips))
+        units = self.band.outer(np.broadcast_to(scale, self.band.shape[:2]))
+        centring = Centring("none", np.zeros((1, 1, self.band.n_variables)), scale)
+        return Moments(JointLikelihood(self.band, strips / np.where(units > 0, units, 1.0)), n, centring)
+
+    def expected(self, data: Observations, moments: Moments, solution: Solution) -> tuple[Moments, float]:
+        """The E step: the moments expected under a solution, with better means, and its loss on what was observed."""
+        centring, size = moments.centring, data.counts.mean()
+        posterior = Density.of(solution, data).posterior(centring.residuals(data))
+        shift = np.nan_to_num(centring.means(posterior.residuals, data))
+        covariance = gram(posterior.residuals - at_rows(shift, data), data, data.block, self.band.shape) / moments.n
+        likelihood = self._likelihood(covariance + posterior.covariance / size, data)
+        centring = replace(centring, location=centring.location + shift * centring.scale)
+        loss = likelihood.loss(solution) + (posterior.log_det - data.n_missing) / size
+        return Moments(likelihood, moments.n, centring), loss
+
+    def scores(self, data: Observations, moments: Moments, solution: Solution) -> Array:
+        """For each replicate, the gradient of its own loss in the distinct parameters, up to a common term."""
+        residuals = Density.of(solution, data).posterior(moments.centring.residuals(data)).residuals
+        cells, owners = self.pattern.entries(solution.cells)
+        (rows, columns), owners = self.band.positions(cells), solution.distinct[owners]
+        entries = (1 + (rows != columns)) * data.n_replicates / moments.n
+        replicates = residuals.reshape(data.n_replicates, -1)
+        return np.array([np.bincount(owners, x[rows] * x[columns] * entries) for x in replicates])
+
+    def divisor(self, data: Observations) -> float:
+        """The n of S and of the likelihood."""
+        return float(data.counts.mean() - len(data.layout.covariates) / len(data.counts))
+
+    def _likelihood(self, covariance: Array, data: Observations) -> Likelihood:
+        return JointLikelihood(self.band, covariance)
+
+    def _variances(self, residuals: Array, data: Observations, n: float) -> Array:
+        """The diagonal of S, from whichever values were seen."""
+        n_blocks, counts = len(data.counts), data.counts[:, None]
+        if not data.n_missing:
+            return sums_by(data.block, residuals**2, n_blocks) / n
+        seen = sums_by(data.block, np.isfinite(residuals), n_blocks)
+        sums = sums_by(data.block, np.nan_to_num(residuals) ** 2, n_blocks)
+        overall = sums.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+        return np.where(seen > 0, sums / np.maximum(seen, 1), overall * self.pattern.is_stationary) * counts / n
+
+    def _flat(self, variances: Array, centring: Centring) -> Array:
+        """Where a parameter of the diagonal has no variance at all to go on."""
+        if self.pattern.ties is not None:
+            classes = self.band.diagonal(self.pattern.ties)
+            own = variances.sum(axis=0) > 0
+            variances = np.bincount(classes.ravel(), variances.ravel())[classes] * own
+        rounding = 1e-15 * np.nan_to_num(np.fmax.reduce(np.abs(centring.location), axis=0))
+        return np.sqrt(variances) <= rounding * (centring.slopes is not None or self.center == "both")
+
+    def _refuse(self, flat: Array, variances: Array, data: Observations) -> None:
+        # A static table that its structure cuts into times has a name for each time and variable.
+        names = data.layout.variables
+        if not np.isfinite(variances).all():
+            name = names[np.flatnonzero(~np.isfinite(variances))[0] % len(names)]
+            raise ValueError(f"Column {name!r} is too large to square: rescale it.")
+        if not flat.any():
+            return
+        block, variable = np.argwhere(flat)[0]
+        everywhere = self.common_scale and flat[:, variable].all()
+        seen = data.values[everywhere | (data.block == block), variable]
+        if np.isnan(seen).all():
+            fault = "is never observed"
+        else:
+            fault = "is constant" if np.nanmin(seen) == np.nanmax(seen) else "is constant once it is centred"
+        where, remedy = ("", "") if everywhere else self._where(data.layout.blocks[block])
+        name = names[np.flatnonzero(flat)[0] % len(names)]
+        raise ValueError(f"Column {name!r} {fault}{where}, so it has no variance to model. Remove it{remedy}.")
+
+    def _where(self, block: object) -> tuple[str, str]:
+        """Words for a block in which a variable is flat, and any remedy besides removing it."""
+        return "", ""
+
+    def _scale(self, variances: Array) -> Array:
+        return self.standard_deviations(variances) if self.standardize else np.ones((1, variances.shape[1]))
+
+    def standard_deviations(self, variances: Array) -> Array:
+        """The root of each variable's variance, pooled where variables or blocks must share a scale."""
+        groups = self._scale_groups
+        pooled = np.bincount(groups, variances.ravel()) / np.bincount(groups)
+        return np.sqrt(pooled[groups]).reshape(variances.shape)[: 1 if self.common_scale else None]
+
+    @cached_property
+    def _scale_groups(self) -> Array:
+        """Rows of Θ that must share a scale, so that ties are the same in the data's units."""
+        band, representatives = self.band, self.pattern.representatives if self.pattern.ties is not None else None
+        groups = np.arange(band.size) % (band.n_variables if self.common_scale else band.size)
+        if representatives is None:
+            return groups
+        cells, owners = self.pattern.entries(representatives)
+        ends = groups[np.concatenate(band.positions(cells)) % band.size]
+        partners = np.concatenate([groups[end % band.size][owners] for end in band.positions(representatives)])
+        differ = ends != partners
+        if not differ.any():
+            return groups
+        links = coo_array((np.ones(differ.sum()), (ends[differ], partners[differ])), shape=2 * (groups.max() + 1,))
+        return connected_components(links, directed=False)[1][groups]
+
+
+class GroupDesign(Design):
+    """Independent rows in groups of any size, each of which has a block and counts by its size."""
+
+    common_scale = True
+
+    def arrange(self, data: Observations) -> Observations:
+        return data
+
+    def _likelihood(self, covariance: Array, data: Observations) -> Likelihood:
+        return JointLikelihood(self.band, covariance, data.counts / data.counts.mean())
+
+    def _where(self, block: object) -> tuple[str, str]:
+        return f" in group {block}", ""
+
+
+class ChainDesign(Design):
+    """Replicates that share their times, each of which has a block. Here the means cost degrees of freedom."""
+
+    common_scale = True
+
+    def arrange(self, data: Observations) -> Observations:
+        require_memory(3 * data.n_replicates * self.band.size, "The table")
+        return data.at_every_time(data.layout.times)
+
+    def locate(self, data: Observations, row: int) -> str:
+        return f"replicate {data.replicate[row]} at time {data.layout.times[data.time[row]]}"
+
+    def divisor(self, data: Observations) -> float:
+        n_means = len(np.unique(data.batch)) * (self.center in ("time", "both"))
+        share = n_means / data.n_replicates
+        return super().divisor(data) - data.counts.mean() * share * (share >= _COSTLY_MEANS)
+
+    def _where(self, block: object) -> tuple[str, str]:
+        return f" at time {block}", ", or make the diagonal of lag 0 stationary"
