@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sparseggm.estimators.joint import JointGGM as JointGGM
     from sparseggm.estimators.loading import load as load
     from sparseggm.estimators.static import SparseGGM as SparseGGM
+    from sparseggm.estimators.var import GraphicalVAR as GraphicalVAR
     from sparseggm.functions import solve as solve
     from sparseggm.functions import solve_path as solve_path
     from sparseggm.io import read_table as read_table
@@ -25,6 +26,7 @@ __version__ = "0.2.0"
 # Names load at first use, so that importing the package and asking for help are instant.
 _HOMES = {
     "DynamicGGM": "estimators.dynamic",
+    "GraphicalVAR": "estimators.var",
     "JointGGM": "estimators.joint",
     "NoOptimumError": "core.problem",
     "Solution": "core.solution",

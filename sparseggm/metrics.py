@@ -1,6 +1,7 @@
 """How near an estimate is to the truth.
 
-Every function takes precision matrices, the true one first, as arrays or sparse matrices.
+Every function takes precision matrices, the true one first, as arrays or sparse matrices. A truth and a
+fitted model will do too, and then edges are counted as the model lists them.
 """
 
 from collections.abc import Iterable
@@ -23,6 +24,35 @@ def kl_divergence(true_precision: Any, estimated_precision: Any) -> float:
     true, estimated = _pair(true_precision, estimated_precision)
     ratio = solve_triangular(_root(true, "true"), _root(estimated, "estimated"), lower=True)
     return max(float(np.vdot(ratio, ratio) - len(ratio)) / 2 - float(np.log(ratio.diagonal()).sum()), 0.0)
+
+
+def transition_kl(truth: Any, model: Any) -> float:
+    """The KL divergence of one step of a stationary process, averaged over its true past.
+
+    Parameters
+    ----------
+    truth : StationaryTruth
+        From `dynamic_truth` or `var_truth`.
+    model : DynamicGGM or GraphicalVAR
+        Fitted, of any order.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from sparseggm import GraphicalVAR
+    >>> from sparseggm.simulate import var_truth
+    >>> truth = var_truth(np.ones((2, 2)), n_times=2000, random_state=0)
+    >>> transition_kl(truth, GraphicalVAR().fit(truth.draw(1, 0))) < 0.01
+    True
+    """
+    order = max(truth.process.order, model.network_.process.order, 1)
+    true, estimated = truth.process.of_order(order), model.network_.process.of_order(order)
+    error = estimated.slopes - true.slopes
+    drift = np.vdot(estimated.precision @ error, error @ true.stationary_covariance)
+    return kl_divergence(true.precision, estimated.precision) + float(drift) / 2
 
 
 def log_likelihood(precision: Any, X: Any, location: Any = 0.0) -> float:
@@ -113,6 +143,11 @@ def _recovery(true: Array, estimated: Array, n_pairs: int) -> dict[str, float]:
 
 def _edges(true_precision: Any, estimated_precision: Any) -> tuple[Array, Array, int]:
     """Each matrix's edges as row · side + column, and the side."""
+    network = getattr(estimated_precision, "network_", None)
+    if network is not None:
+        estimated_precision = network.strengths(network.span.n_times)
+    if hasattr(true_precision, "edge_matrix"):
+        true_precision = true_precision.edge_matrix(effects=network is not None and network.has_effects)
     pair = _pair(true_precision, estimated_precision, keep_sparse=True)
     side = pair[0].shape[0]
     true, estimated = (
@@ -130,6 +165,7 @@ def _pair(true_precision: Any, estimated_precision: Any, keep_sparse: bool = Fal
 
 
 def _square(matrix: Any, name: str, keep_sparse: bool = False) -> Any:
+    matrix = getattr(matrix, "precision_", getattr(matrix, "precision", matrix))
     if not sparse.issparse(matrix):
         matrix = np.asarray(matrix, dtype=float)
     elif not keep_sparse:

@@ -65,8 +65,10 @@ def test_the_whole_model_from_files_and_standard_input(panel, tmp_path):
 
 def test_times_in_two_columns_and_variables_in_rows(panel):
     wanted = printed(f"fit panel.csv {ROLES} --alpha 0.1")
-    panel.assign(day=panel["time"] // 24, time=panel["time"] % 24).iloc[::-1].to_csv("days.csv", index=False)
-    pd.testing.assert_frame_equal(printed(f"fit days.csv --time day {ROLES} --alpha 0.1"), wanted)
+    days = panel.assign(day=panel["time"] // 24, hour=panel["time"] % 24).drop(columns="time")
+    days.iloc[::-1].to_csv("days.csv", index=False)
+    roles = ROLES.replace("--time TIME", "--time day --time hour")
+    pd.testing.assert_frame_equal(printed(f"fit days.csv {roles} --alpha 0.1"), wanted)
     named = panel.rename(index="s{}".format)
     named[list("abcd")].T.to_csv("genes.csv"), named[["batch", "replicate", "time"]].to_csv("sheet.csv")
     pd.testing.assert_frame_equal(printed(f"fit genes.csv --samples sheet.csv {ROLES} --alpha 0.1"), wanted)
@@ -131,7 +133,7 @@ def test_an_uncertified_fit_has_its_own_exit_status(monkeypatch):
 
 
 def test_compare_prints_the_winner_first():
-    assert printed(f"compare panel.csv {ROLES}")["model"][0] == "stationary/stationary"
+    assert printed(f"compare panel.csv {ROLES}")["model"][0] == "Markov, order 1"
 
 
 def test_demo():

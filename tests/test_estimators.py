@@ -74,8 +74,10 @@ def test_a_covariance_and_its_n_give_the_same_fit():
     table = pd.DataFrame(X, columns=list("abcdef"))
     direct, indirect = sg.SparseGGM().fit(table), sg.SparseGGM().fit_covariance(table.cov(ddof=0), 60)
     pd.testing.assert_frame_equal(direct.edges(), indirect.edges())
-    dynamic = sg.DynamicGGM(0.1).fit_covariance(np.cov(X.T, bias=True), 60, n_times=3)
-    assert np.allclose(dynamic.precision_, sg.DynamicGGM(0.1).fit(X.reshape(60, 3, 2)).precision_)
+    for likelihood, error in [("joint", 1e-8), ("conditional", 0.03)]:  # Only the second counts what the means cost.
+        model = sg.DynamicGGM(0.1, center="time", likelihood=likelihood)
+        expected = model.fit(X.reshape(60, 3, 2)).precision_
+        assert np.allclose(model.fit_covariance(np.cov(X.T, bias=True), 60, 3).precision_, expected, atol=error)
 
 
 def test_edges_graph_and_samples_describe_the_matrix():
@@ -96,7 +98,7 @@ def test_a_tidy_table_is_centred_within_time_and_batch_and_scaled_by_variable(pa
     scale = np.tile(centred.std(axis=0), 6)
     rows = centred.reshape(30, -1) / scale
     shifted = panel.assign(a=panel["a"] + panel["time"] * (panel["batch"] == "late")).sample(frac=1, random_state=0)
-    model = sg.DynamicGGM(0.1, **ROLES).fit(shifted)
+    model = sg.DynamicGGM(0.1, likelihood="joint", **ROLES).fit(shifted)
     assert np.allclose(
         model.precision_ * np.outer(scale, scale), sg.solve(rows.T @ rows / 30, 0.1, Dynamic(4, 6)).precision
     )
@@ -125,13 +127,16 @@ def test_a_constant_effect_is_exact_across_units():
     assert oracle.obeys(model.precision_, oracle.chain_labels(3, 6, [("constant", "constant"), ("by_time", "zero")]))
 
 
-def test_dynamic_score_is_the_log_density():
+@pytest.mark.parametrize("model", [sg.DynamicGGM(0.02, likelihood="joint"), sg.DynamicGGM(0.02), sg.GraphicalVAR(0.02)])
+def test_dynamic_score_is_the_log_density(model):
     series = oracle.autoregression(0, 0.4 * np.eye(2), 60)[0]
-    model = sg.DynamicGGM(0.02).fit(series[:40])
+    model.fit(series[:40])
     assert model.score(series[20:]) == pytest.approx(
         multivariate_normal(model.location_, model.covariance_).logpdf(series[20:].ravel())
     )
-    shorter = multivariate_normal(model.location_[:20], np.linalg.inv(model.precision_[:20, :20]))
+    is_joint = model.get_params().get("likelihood") == "joint"
+    covariance = np.linalg.inv(model.precision_[:20, :20]) if is_joint else model.covariance_[:20, :20]
+    shorter = multivariate_normal(model.location_[:20], covariance)
     assert model.score(series[50:]) == pytest.approx(shorter.logpdf(series[50:].ravel()))
 
 
@@ -144,7 +149,7 @@ def test_dynamic_score_is_the_log_density():
         ["-2h", "-0.5h", "0", "0,5h", "1h", "10h"],
         ["2019-12-31", "2020-01-02", "2020-02-01", "2020-10-01", "2020-11-01", "2021-01-01"],
         ["31/12/2019", "02/01/2020", "01/02/2020", "13/02/2020", "01/11/2020", "01/01/2021"],
-        ["Nov 2019", "Dec 2019", "Jan 2020", "Feb 2020", "Apr 2020", "Aug 2020"],
+        ["Nov 2019", "Dec 2019", "Jan 2020", "Feb 2020", "Mar 2020", "Apr 2020"],
         ["1999Q3", "1999Q4", "2000Q1", "2000Q2", "2000Q3", "2000Q4"],
         ["8:00", "9:30", "10:00", "12:00", "13:00", "25:00"],
         list(pd.date_range("2020-01-01", periods=6, freq="MS")),
@@ -183,11 +188,9 @@ def test_both_work_with_scikit_learns_tools(panel):
         (lambda t: t.assign(b="high"), {}, "'b' is not numeric: row 0 holds 'high'"),
         (lambda t: t.assign(c=t["c"].mask(t.index == 7, np.inf)), {}, "'c' has an infinite value .* row 7"),
         (lambda t: t.assign(c=t["c"].mask(t.index == 7)), {"missing": "error"}, "'c' has a missing value .* time 2"),
-        (lambda t: t.drop(index=7), {"missing": "error"}, "replicate 1 at time 2"),
+        (lambda t: t.drop(index=7), {"missing": "error"}, "replicate 1 just after time 0"),
         (lambda t: pd.concat([t, t.iloc[[7]]]), {}, "repeats batch early, replicate 1, time 2"),
         (lambda t: t.drop(columns="batch"), {"batch": None}, "Name the batch column"),
-        (lambda t: t.assign(replicate=t["replicate"].mask(t.index == 7, 77)), {}, "Row 7 .* mistyped"),
-        (lambda t: t.assign(time=t["time"].mask(t.index == 7, 22)), {}, "Row 7 .* mistyped"),
         (lambda t: t.assign(time=t["time"].map(lambda h: "before" if h < 3 else "after")), {}, "no clear order"),
         (
             lambda t: t.assign(
@@ -198,7 +201,7 @@ def test_both_work_with_scikit_learns_tools(panel):
             {},
             "day first",
         ),
-        (lambda t: t.iloc[:114], {}, "Batch 'late' has one replicate"),
+        (lambda t: t.iloc[:114], {"center": "time"}, "Batch 'late' has one replicate"),
         (lambda t: t, {"order": 6}, "Order 6 is too high for 6 times"),
         (lambda t: t, {"time": "hour"}, "no column 'hour'"),
         (lambda t: t, {"structure": KnownZeros([("a", "z")])}, "Unknown variable 'z'"),

@@ -1,5 +1,7 @@
 """Missing values, imputation and forecasts."""
 
+from functools import partial
+
 import numpy as np
 import oracle
 import pandas as pd
@@ -36,7 +38,9 @@ def test_em_reaches_the_closed_form_when_one_variable_has_gaps():
     assert model.covariance_[1, 1] == pytest.approx(np.var(y - slope * x) + slope**2 * data[:, 0].var(), abs=1e-4)
 
 
-@pytest.mark.parametrize(("kind", "shape"), [(sg.SparseGGM, (80, 8)), (sg.DynamicGGM, (80, 4, 2))])
+@pytest.mark.parametrize(
+    ("kind", "shape"), [(sg.SparseGGM, (80, 8)), (partial(sg.DynamicGGM, likelihood="joint"), (80, 4, 2))]
+)
 def test_criteria_scores_and_imputation_use_the_observed_values(kind, shape):
     rows = with_gaps(oracle.random_data(1, 80, 8), 0.2)
     model = kind([0.05], criterion="aic", standardize=False).fit(rows.reshape(shape))
@@ -58,12 +62,12 @@ def test_criteria_scores_and_imputation_use_the_observed_values(kind, shape):
 
 
 @pytest.mark.parametrize("criterion", ["ebic", "cv", "klcv"])
-def test_replicates_may_miss_whole_times(panel, criterion):
-    model = sg.DynamicGGM([0.1, 0.9], criterion=criterion, **ROLES).fit(panel.drop(index=[3, 10, 11, 170]))
-    assert "16 values (2.2%) in 4 rows" in model.summary()
-    assert np.allclose(
-        model.partial_correlation_, sg.DynamicGGM(0.1, **ROLES).fit(panel).partial_correlation_, atol=0.05
-    )
+@pytest.mark.parametrize(("likelihood", "gaps"), [("joint", "16 values"), ("conditional", "8 values")])
+def test_replicates_may_miss_whole_times(panel, criterion, likelihood, gaps):
+    complete = sg.DynamicGGM(0.1, likelihood=likelihood, **ROLES).fit(panel)
+    model = sg.DynamicGGM([0.1, 0.9], criterion=criterion, likelihood=likelihood, **ROLES)
+    assert gaps in model.fit(panel.drop(index=[3, 10, 11, 170])).summary()  # Dropping out leaves no gap in a window.
+    assert np.allclose(model.partial_correlation_, complete.partial_correlation_, atol=0.05)
 
 
 def test_a_whole_batch_may_miss_a_time(panel):

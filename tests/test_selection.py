@@ -75,7 +75,7 @@ def test_icomp_does_not_depend_on_units():
 def test_bic_counts_a_stationary_parameters_transitions():
     series = oracle.autoregression(0, 0.5 * np.eye(1), 80)[0]
     series = (series - series.mean()) / series.std()
-    model = sg.DynamicGGM([0.01], criterion="bic").fit(series)
+    model = sg.DynamicGGM([0.01], criterion="bic", likelihood="joint").fit(series)
     deviance = series.ravel() @ model.precision_ @ series.ravel() - np.linalg.slogdet(model.precision_)[1]
     assert model.path_["bic"][0] == pytest.approx(deviance + np.log(80) + np.log(79))
 
@@ -127,12 +127,12 @@ def test_every_criterion_keeps_the_structure_and_finds_the_edges(criterion, adap
     structure = KnownZeros([(2, 7)]) & KnownEdges([(0, 9)]) & Tied([[(0, 10), (1, 11)]])
     data = truth.draw(80, random_state=0)
     model = sg.DynamicGGM(criterion=criterion, adaptive=adaptive, structure=structure, random_state=0).fit(data)
-    P = model.precision_
+    P = model.sparse_precision_.toarray()
     assert P[2, 7] == P[12, 17] == 0 != P[0, 9]
     assert P[0, 10] == P[1, 11] == P[21, 31]
     assert model.dual_gap_ <= 1e-5
     assert model.alpha_ in model.path_["alpha"].to_numpy()
-    assert edge_recovery(truth.precision, P)["recall"] > 0.8
+    assert edge_recovery(truth, model)["recall"] > 0.8
 
 
 @pytest.mark.parametrize("n_replicates", [1, 2])
@@ -244,7 +244,9 @@ def test_comparison_picks_the_true_structure():
     result = sg.compare(100 * data, models, sg.DynamicGGM(), criteria=["bic", "aic", "cv", "klcv", "icomp"])
     assert result.winner == "second"
     assert result.table["winner"].tolist() == [True, False, False, False]
-    for name, model in result.models.items():
-        assert result.table.loc[name, "log_likelihood"] == pytest.approx(
-            100 * (model.score(100 * data) + 16 * np.log(2 * np.pi))
+    rows = 100 * data.reshape(100, 32)
+    for name, model in result.models.items():  # Each is judged on the last six times, given the first two.
+        whole, start = (
+            multivariate_normal(model.location_[:k], model.covariance_[:k, :k]).logpdf(rows[:, :k]) for k in (32, 8)
         )
+        assert result.table.loc[name, "log_likelihood"] == pytest.approx((whole - start + 12 * np.log(2 * np.pi)).sum())

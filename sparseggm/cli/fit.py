@@ -13,11 +13,16 @@ _OUT = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="Write edges.csv, model.npz and report.html to this folder.",
 )
-_USUAL_MODELS = ("stationary/stationary", "stationary/stationary/stationary", "free/free", "free/free/free")
 
 
 @click.command()
 @table_and_model_options
+@click.option("--var", is_flag=True, help="Fit the effects of the past (a graphical VAR), not partial correlations.")
+@click.option(
+    "--likelihood",
+    type=choice("auto", "conditional", "joint"),
+    help="Of each time given its past, or of all at once (default: conditional if the effects are stationary).",
+)
 @click.option("--order", type=int, help="How many steps back edges reach (default: 1).")
 @click.option(
     "--lag",
@@ -49,23 +54,21 @@ def fit(out: Path | None, graphml: Path | None, **options: Any) -> None:
 @click.option(
     "--model",
     "models",
-    metavar="LAG0/LAG1/...",
+    metavar="MODEL",
     multiple=True,
-    help="A model's effects, each as in fit's --lag. Default: first and second order, stationary and free.",
+    help="markov0, markov1, var1, var2 and so on, or LAG0/LAG1/... with each as in --lag. Default: orders 0 to 2.",
 )
 @_OUT
 def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
-    """Fit several dynamic models to FILE, and print their criteria, best first. --out gets the winner."""
+    """Fit several models of a time course to FILE, and print their criteria, best first. --out gets the winner."""
     from sparseggm.cli.job import prepare
     from sparseggm.estimators.comparison import compare as compare_models
+    from sparseggm.estimators.comparison import named_models
     from sparseggm.io import to_csv
-    from sparseggm.structures import Lag
 
     _protect(options["file"], out, None)
     table, estimator, notes = prepare(options | {"order": 1})
-    # One series cannot support a parameter for each time.
-    models = models or _USUAL_MODELS[: 4 if options["replicate"] else 2]
-    changes = {name: {"lags": [Lag.parse(text) for text in name.split("/")]} for name in models}
+    changes = named_models(models, estimator) if models else None
     result = compare_models(
         table, changes, estimator, list(dict.fromkeys([options["criterion"] or "ebic", "ebic", "bic", "aic"]))
     )
@@ -89,7 +92,9 @@ def demo(out: Path | None) -> None:
 
 def _protect(source: Path, out: Path | None, graphml: Path | None) -> None:
     """Find out before a long fit, and not after it, that its results cannot be written."""
-    targets = [out / name for name in ("edges.csv", "changes.csv", "model.npz", "report.html")] if out else []
+    targets = (
+        [out / name for name in ("edges.csv", "changes.csv", "between.csv", "model.npz", "report.html")] if out else []
+    )
     if source.resolve() in [target.resolve() for target in [*targets, *filter(None, [graphml])]]:
         raise ValueError(f"The results would overwrite the input {source}.")
     if graphml and not graphml.resolve().parent.is_dir() and (out is None or graphml.resolve().parent != out.resolve()):
@@ -110,6 +115,8 @@ def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, not
         writers[out / "edges.csv"] = lambda path: write_csv(model.edges(), path)
         writers[out / "model.npz"] = model.save
         writers[out / "report.html"] = lambda path: write_report(model, path, "Network" if title == "-" else title)
+        if (between := getattr(model, "between_", None)) is not None:
+            writers[out / "between.csv"] = lambda path: write_csv(between.edges(), path)
         if model.network_.facts.links_blocks:
             writers[out / "changes.csv"] = lambda path: write_csv(model.network_.changes(), path)
     with replacing(*writers) as drafts:

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
-from sparseggm.data.times import parse_times
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.dynamic import DynamicGGM
 from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.static import SparseGGM
+from sparseggm.estimators.var import GraphicalVAR
 from sparseggm.io import read_pairs, read_table, read_ties
 from sparseggm.io.table import find_column
 from sparseggm.penalties import Fused, Group, LowRank
@@ -34,7 +34,7 @@ def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list
     options = dict(options)
     if options["alpha"] is not None and options["criterion"] and not options["penalty"] and not options["group"]:
         raise ValueError("Give --alpha or --criterion, not both.")
-    wanted = {role: options.pop(role) for role in ("replicate", "batch", "group")}
+    wanted = {role: options.pop(role) for role in ("segment", "replicate", "batch", "group")}
     labels = [*_split(options["time"]), *filter(None, wanted.values())]
     sheet_columns = _split(options["covariates"]) if options["samples"] else []
     table = read_table(
@@ -54,7 +54,7 @@ def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list
     warnings.simplefilter("ignore", SuspectColumnWarning)
     table = table[list(dict.fromkeys(others)) + variables]
     if named["time"]:
-        table, roles["time"] = _with_one_time_column(table, named["time"])
+        roles["time"] = named["time"] if len(named["time"]) > 1 else named["time"][0]
     return table, _estimator(roles, named["covariates"], variables, options), notes
 
 
@@ -74,20 +74,6 @@ def _refuse_labels(variables: pd.DataFrame) -> None:
         )
 
 
-def _with_one_time_column(table: pd.DataFrame, columns: list[Hashable]) -> tuple[pd.DataFrame, Hashable]:
-    """Join columns such as year and quarter, the coarsest first, into one ordered label."""
-    if len(columns) == 1:
-        return table, columns[0]
-    if table[columns].isna().any(axis=None):
-        raise ValueError(f"The time is missing in row {table[columns].isna().any(axis=1).idxmax()}.")
-    order = np.lexsort([parse_times(table[name])[0] for name in reversed(columns)])
-    # With a plain space, "1959 2" would pass for February.
-    labels = table[columns].astype(str).agg(" · ".join, axis=1)
-    name = " ".join(map(str, columns))
-    joined = pd.Series(pd.Categorical(labels, labels.iloc[order].unique(), ordered=True), table.index, name=name)
-    return pd.concat([joined, table.drop(columns=columns)], axis=1), name
-
-
 def _estimator(
     roles: dict[str, Any], covariates: list[Hashable], variables: list[Hashable], options: dict[str, Any]
 ) -> GraphicalModel:
@@ -104,11 +90,15 @@ def _estimator(
         "penalty": penalty and _PENALTIES[penalty](strength),
         "lags": [Lag.parse(text) for text in lags] or None,
     }
+    is_var = options.pop("var", False)
     parameters = {key: value for key, value in options.items() if value is not None}
 
-    is_dynamic = parameters.keys() & {"time", "replicate", "order", "lags"}
-    kind: Any = JointGGM if "group" in roles else DynamicGGM if is_dynamic else SparseGGM
+    is_dynamic = parameters.keys() & {"time", "segment", "replicate", "order", "lags", "likelihood"}
+    kind: Any = GraphicalVAR if is_var else JointGGM if "group" in roles else DynamicGGM if is_dynamic else SparseGGM
     if stray := parameters.keys() - kind().get_params().keys():
-        flag = "--" + min(stray).removesuffix("s")
-        raise ValueError(f"{flag} does not go with --group." if kind is JointGGM else f"{flag} needs --time.")
+        flag = "--" + min(stray).removesuffix("s").replace("_", "-")
+        clash = (
+            "does not go with --var" if is_var else "does not go with --group" if "group" in roles else "needs --time"
+        )
+        raise ValueError(f"{flag} {clash}.")
     return kind(**parameters)

@@ -16,8 +16,9 @@ def choice(*names: str) -> click.Choice:
 _TABLE = [
     click.argument("file", type=FILE),
     click.option(
-        "--time", metavar="COL", multiple=True, help="The times, for a dynamic model. Repeat for year and quarter."
+        "--time", metavar="COL", multiple=True, help="The times, for a time course. Repeat for year and quarter."
     ),
+    click.option("--segment", metavar="COL", help="Days or runs, within which times restart. No lag crosses them."),
     click.option("--replicate", metavar="COL", help="Which series each row belongs to."),
     click.option("--batch", metavar="COL", help="Batches, each centred on its own means."),
     click.option("--group", metavar="COL", help="Groups, each with a network of its own."),
@@ -38,8 +39,8 @@ _TABLE = [
 _MODEL = [
     click.option(
         "--center",
-        type=choice("auto", "time", "variable", "replicate", "both", "none"),
-        help="Which means of a time course to take out.",
+        type=choice("auto", "time", "variable", "trend", "level", "replicate", "both", "none"),
+        help="What to take out of a time course (default: what the data show).",
     ),
     click.option("--standardize/--no-standardize", default=True, help="Penalise on the correlation scale (default)."),
     click.option(
@@ -52,7 +53,7 @@ _MODEL = [
     ),
     click.option("--edges", "--known-edges", "edges", type=FILE, help="Pairs with an unpenalised edge, likewise."),
     click.option("--ties", type=FILE, help="Pairs that share a value: source, target, group and optionally lag."),
-    click.option("--non-negative", is_flag=True, help="Allow no negative partial correlation."),
+    click.option("--non-negative", is_flag=True, default=None, help="Allow no negative partial correlation."),
     click.option("--alpha", type=float, help="The penalty. Without it, the criterion chooses."),
     click.option("--budget", type=float, help="A bound on the sum of |edges|, in place of alpha."),
     click.option(

@@ -24,6 +24,9 @@ from sparseggm.cli.options import choice
     "--lagged-degree", type=click.FloatRange(min=0), default=0.5, help="How many others a variable affects at each lag."
 )
 @click.option("--strength", type=float, default=0.8, help="Of a time course's edges, from 0 to below 1.")
+@click.option("--var", is_flag=True, help="A time course with sparse effects, as fit --var models it.")
+@click.option("--persistence", type=float, default=0.7, help="With --var: the spectral radius, below 1.")
+@click.option("--likelihood", type=choice("auto", "conditional", "joint"), default="auto", help="As in fit.")
 @click.option(
     "--samples", "-n", type=click.IntRange(min=1), default=200, help="Samples, or replicates of a time course."
 )
@@ -51,7 +54,7 @@ def simulate(samples: int, seed: int, out: Path, force: bool, **options: Any) ->
     rng = np.random.default_rng(seed)
     truth = RandomTruth(**options)(rng)
     data, edges = truth.sample(samples, rng), truth.edges()
-    if options["times"] > 1:
+    if options["times"] > 1 and not options["var"]:
         edges = edges[edges["time"] == 0].assign(time="all")
     out.mkdir(parents=True, exist_ok=True)
     with replacing(*paths) as (data_draft, edges_draft):

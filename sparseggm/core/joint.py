@@ -15,6 +15,7 @@ from sparseggm.core.box import Box, shift_into
 from sparseggm.core.information import hessian
 from sparseggm.core.likelihood import Evaluation, Likelihood
 from sparseggm.core.precision import Precision
+from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.dense import dense_log_det
 from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
@@ -43,8 +44,8 @@ class JointLikelihood(Likelihood):
         loss = matrix.trace_with(self.covariance) - float(self.weights @ factor.log_dets)
         return Evaluation(loss, self.weights[:, None, None] * factor.covariance - self.covariance)
 
-    def loss(self, matrix: Precision) -> float:
-        return matrix.trace_with(self.covariance) - float(self.weights @ matrix.log_dets)
+    def value(self, matrix: Precision) -> Evaluation:
+        return Evaluation(matrix.trace_with(self.covariance) - float(self.weights @ matrix.log_dets))
 
     def dual_bound(self, dual: Array) -> float:
         W = self.covariance + dual
@@ -53,7 +54,9 @@ class JointLikelihood(Likelihood):
         pairs = zip(self.group_weights, W, strict=True)
         return sum(weight * dense_log_det(block / weight) for weight, block in pairs) + self.band.size
 
-    def loss_and_bound(self, box: Box, rows: Array, columns: Array, values: Array, W: Array) -> tuple[float, float]:
+    def loss_and_bound(
+        self, box: Box, rows: Array, columns: Array, values: Array, W: Array
+    ) -> tuple[Evaluation, float]:
         """For a large sparse Θ without ties, and a packed W that is shifted into the box in place."""
         blocks, size = box.blocks, self.band.size
         trace = shift_into(box, W, rows, columns, values)
@@ -62,8 +65,8 @@ class JointLikelihood(Likelihood):
         multiplying = 2e4 + len(values) * side / 3  # rough nanoseconds
         factorising = 8e3 * len(blocks.bounds) + blocks.size * (2 + side / 100)
         if multiplying < factorising and log_det > -np.inf:
-            return trace - log_det, log_det_product_bound(rows, columns, values, blocks, W) - log_det + size
-        return trace - log_det, sum(map(dense_log_det, blocks.squares(W))) + size
+            return Evaluation(trace - log_det), log_det_product_bound(rows, columns, values, blocks, W) - log_det + size
+        return Evaluation(trace - log_det), sum(map(dense_log_det, blocks.squares(W))) + size
 
     def gradient_without_edges(self) -> Array:
         return self.covariance
@@ -73,6 +76,16 @@ class JointLikelihood(Likelihood):
         if self.group_weights is not None:  # The blocks are independent, so scaling the rows keeps H symmetric.
             H *= self.group_weights[self.band.positions(matrix.cells)[0] // self.band.n_variables, None]
         return H
+
+    def score(self, solution: Solution, moments: Array, weight: float) -> Array:
+        return solution.gather(moments.reshape(self.band.shape) - weight * solution.band_of_covariance)
+
+    @property
+    def moments(self) -> Array:  # type: ignore[override]
+        return self.covariance
+
+    def with_moments(self, moments: Array) -> Self:
+        return replace(self, covariance=moments)
 
     def expression(self, scaled: Any, units: Array) -> tuple[Any, list[Any]]:
         import cvxpy as cp

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.runtime.jit import kernel
 
 
@@ -108,7 +108,7 @@ class Pattern:
     def is_stationary(self) -> bool:
         """Whether every parameter holds for all times, so that the times are replicates of each other."""
         if self.ties is None or self.band.n_times == 1:
-            return False
+            return isinstance(self.band, Toeplitz)
         rows, columns = self.band.positions(self.representatives)
         lags = columns // self.band.n_variables - rows // self.band.n_variables
         return bool((self.n_times_seen >= self.band.n_times - lags).all())
@@ -123,6 +123,14 @@ class Pattern:
         rows, columns = self.band.positions(cells[order])
         starts = np.searchsorted(owners[order], np.arange(len(representatives) + 1))
         return Entries(rows, columns, np.where(rows == columns, 0.5, 1.0), starts)
+
+    def over(self, n_times: int) -> "Pattern":
+        """A pattern of one strip, written out over so many times. Any other stays as it is."""
+        if not isinstance(self.band, Toeplitz):
+            return self
+        band, weights = self.band.over(n_times), self.band.repeat(self.cell_weights, n_times, outside=np.inf)
+        ties = band.cells(*self.band.positions(self.band.repeat(self._cell_representatives, n_times)))
+        return Pattern(band, weights, np.where(weights < np.inf, ties, untied_representatives(band)))
 
     def scatter(self, parameters: Array) -> Array:
         """The strips of Θ(β)."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -34,10 +34,10 @@ class Precision:
     low_rank: Array | None = field(default=None, repr=False)
     classes: Array | None = field(default=None, repr=False)
 
-    @staticmethod
-    def from_strips(band: Band, strips: Array) -> "Precision":
+    @classmethod
+    def from_strips(cls, band: Band, strips: Array) -> Self:
         cells = np.flatnonzero(np.triu(strips))
-        return Precision(pattern=Pattern(band), cells=cells, values=strips.ravel()[cells])
+        return cls(pattern=Pattern(band), cells=cells, values=strips.ravel()[cells])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -78,6 +78,16 @@ class Precision:
         return self.band.completion(self.factor().covariance)
 
     @cached_property
+    def band_of_covariance(self) -> Array:
+        return self.factor().covariance
+
+    def gather(self, strips: Array) -> Array:
+        """⟨T_k, M⟩ for each distinct non-zero parameter."""
+        cells, owners = self.pattern.entries(self.cells)
+        n_entries = 1.0 + np.not_equal(*self.band.positions(cells))
+        return np.bincount(self.distinct[owners], n_entries * strips.ravel()[cells])
+
+    @cached_property
     def log_dets(self) -> Array:
         """Each time's share of logdet Θ; -inf unless Θ is positive definite."""
         if self.band.n_times == 1 and self.low_rank is None:
@@ -107,6 +117,13 @@ class Precision:
         rows, columns, values = self.entries() if expand else (*self.band.positions(self.cells), self.values)
         roots = np.sqrt(self.diagonal)
         return -values / (roots[rows] * roots[columns % len(roots)])
+
+    def correlation_gradients(self) -> sparse.csr_array:
+        """Of each of `partial_correlations`, in its own parameter and in those of its two ends."""
+        correlations, own = self.partial_correlations(), np.arange(len(self.cells))
+        ends = [self.diagonal_places[end % self.band.size] for end in self.band.positions(self.cells)]
+        slopes = [correlations / self.values, *(-correlations / (2 * self.values[end]) for end in ends)]
+        return sparse.csr_array((np.concatenate(slopes), (np.tile(own, 3), np.concatenate([own, *ends]))))
 
     def partial_correlation_matrix(self) -> sparse.csr_array:
         """The partial correlations off the diagonal, given any hidden variables too."""

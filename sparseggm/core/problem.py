@@ -102,9 +102,9 @@ class Problem:
         """Θ(β) with its gap. A solver that has already evaluated the likelihood there passes that on."""
         matrix = self.matrix(parameters)
         if (evaluation := evaluation or self.likelihood.evaluate(matrix)) is None:
-            return self.solution(matrix, np.inf, -np.inf)
-        bound = self.likelihood.dual_bound(self.feasible(parameters, evaluation.dual))
-        return self.solution(matrix, evaluation.loss, bound)
+            return self.solution(matrix, Evaluation(np.inf), -np.inf)
+        bound = self.likelihood.lower_bound(matrix, evaluation.dual, partial(self.feasible, parameters))
+        return self.solution(matrix, evaluation, bound)
 
     def certify_coupled(self, parameters: Array, z: Array, multiplier: Array | None = None) -> Solution:
         """`certify` with a second penalty, whose argument is z and whose subgradient there is `multiplier`."""
@@ -112,16 +112,16 @@ class Problem:
         terms = self.coupling.settle(self.pattern, parameters, z, multiplier)
         matrix = self.matrix(terms.parameters, low_rank=terms.low_rank, classes=terms.classes)
         if (evaluation := self.likelihood.evaluate(matrix)) is None:
-            return self.solution(matrix, np.inf, -np.inf)
+            return self.solution(matrix, Evaluation(np.inf), -np.inf)
         feasible = partial(self.feasible, terms.parameters, tilt=terms.tilt)
         bound = self.likelihood.dual_bound(self.coupling.dual_point(matrix, evaluation.dual, feasible))
-        return replace(self.solution(matrix, evaluation.loss, bound - terms.conjugate), multiplier=terms.multiplier)
+        return replace(self.solution(matrix, evaluation, bound - terms.conjugate), multiplier=terms.multiplier)
 
-    def solution(self, matrix: Precision, loss: float, bound: float) -> Solution:
+    def solution(self, matrix: Precision, evaluation: Evaluation, bound: float) -> Solution:
         """The matrix with its objective, and its gap to a lower `bound` on the optimum."""
         norm = float(self.pattern.weights_of(matrix.cells) @ np.abs(matrix.values))
-        objective = loss + self.alpha * norm + (0.0 if self.coupling is None else self.coupling.cost(matrix))
-        return Solution(
+        objective = evaluation.loss + self.alpha * norm + (0.0 if self.coupling is None else self.coupling.cost(matrix))
+        return self.likelihood.solution_type(
             pattern=self.pattern,
             cells=matrix.cells,
             values=matrix.values,
@@ -131,7 +131,8 @@ class Problem:
             objective=objective,
             # Rounding can push a gap below zero, and then its size is the precision that was reached.
             gap=abs(objective - bound) if np.isfinite(objective - bound) else np.inf,
-            loss=loss,
+            loss=evaluation.loss,
+            dual=evaluation.dual if self.likelihood.starts_from_dual else None,
             norm=norm,
         )
 

@@ -1,10 +1,12 @@
 """The one result type, whichever solver made it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+from sparseggm.core.autoregression import Autoregression
 from sparseggm.core.precision import Precision
-from sparseggm.linalg.band import Array
+from sparseggm.linalg.band import Array, Toeplitz
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,10 +54,16 @@ class Solution(Precision):
     converged: bool = False
     n_iter: int = 0
     solver: str = ""
+    dual: Array | None = field(default=None, repr=False)
     # The subgradient of a second penalty.
     multiplier: Array | None = field(default=None, repr=False)
     # What a solver keeps to start its next fit, which may overwrite it.
     warm_start: Any = field(default=None, repr=False)
+
+    @cached_property
+    def autoregression(self) -> Autoregression | None:
+        """The process that the strips of an endless chain describe; None for any other matrix."""
+        return Autoregression.of_chain(self.band, self.strips()[0]) if isinstance(self.band, Toeplitz) else None
 
     def stored(self) -> "Solution":
         """This solution without its warm start, which may be larger than the covariance."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparseggm.data.margins import NormalScores
-from sparseggm.data.observations import Observations, by_row, means_by
+from sparseggm.data.observations import Observations, by_row, means_by, sums_by
 from sparseggm.linalg.band import Array
 
 CENTRES = {
@@ -15,6 +15,22 @@ CENTRES = {
     "both": "each replicate's series on its own mean, and then within each time",
     "none": "not at all",
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """A slope for each column of the observations' `elapsed` and each variable, about the `origin`."""
+
+    origin: Array
+    slopes: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The covariance of the replicates' own levels, on the penalised scale, and the sample size that it is worth."""
+
+    covariance: Array
+    n: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +47,12 @@ class Centring:
         Shape (blocks or 1, variables).
     slopes
         The regression on the covariates.
+    noise
+        For each time, a factor on `scale`.
+    levels
+        These stay in the residuals, since only the whole model can tell them from a persistent deviation.
+    deviations
+        The residuals' standard deviations in a stationary model, whatever `scale` is.
     """
 
     center: str
@@ -38,15 +60,50 @@ class Centring:
     scale: Array
     slopes: Array | None = None
     normal_scores: NormalScores | None = None
+    trend: Trend | None = None
+    noise: Array | None = None
+    levels: Levels | None = None
+    deviations: Array | None = None
 
     @classmethod
-    def learn(cls, data: Observations, center: str, transform: bool = False) -> "Centring":
-        """Learn everything but the scale, which is left at 1."""
+    def learn(
+        cls,
+        data: Observations,
+        center: str,
+        transform: bool = False,
+        trends: tuple[bool, ...] = (),
+        borrow: bool = False,
+    ) -> "Centring":
+        """Learn everything but the scale, which is left at 1.
+
+        With `borrow`, a time with one row takes its mean from its neighbours, since its own would erase that row.
+        """
         scores = NormalScores.learn(data.values) if transform else None
         centring = cls(center, np.empty(0), np.ones((1, data.values.shape[1])), normal_scores=scores)
-        if data.covariates is not None:
-            centring = replace(centring, slopes=centring._regress(data, data.covariates))
-        return replace(centring, location=centring.means(centring._adjusted(data)[0], data))
+        design = [] if data.covariates is None else [data.covariates]
+        if any(trends):
+            assert data.elapsed is not None
+            design.append(data.elapsed * trends)
+        if design:
+            slopes = centring._regress(data, np.hstack(design))
+            trend = Trend(design[-1].mean(axis=0), slopes[-len(trends) :]) if any(trends) else None
+            centring = replace(
+                centring, slopes=slopes[: design[0].shape[1]] if data.covariates is not None else None, trend=trend
+            )
+        adjusted = centring._adjusted(data)[0]
+        location = centring.means(adjusted, data)
+        if borrow and centring.by_time:
+            cells = data.batch * location.shape[1] + data.time
+            seen = sums_by(cells, np.isfinite(adjusted), location[:, :, 0].size).reshape(location.shape)
+            for batch, variable in np.argwhere((seen < 2).any(axis=1) & (seen > 0).any(axis=1)):
+                counts, means = seen[batch, :, variable], location[batch, :, variable]
+                shared = np.flatnonzero(counts > 1)
+                means[:] = np.interp(np.arange(len(means)), shared, means[shared]) if len(shared) else np.nanmean(means)
+        return replace(centring, location=location)
+
+    @property
+    def is_regressed(self) -> bool:
+        return self.slopes is not None or self.trend is not None
 
     @property
     def by_time(self) -> bool:
@@ -54,7 +111,7 @@ class Centring:
 
     def units(self, data: Observations) -> Array:
         """What each residual was divided by."""
-        return by_row(self.scale, data.block)
+        return by_row(self.scale, data.block) * (1.0 if self.noise is None else self.noise[data.time, None])
 
     def residuals(self, data: Observations) -> Array:
         adjusted = self._adjusted(data)[0]
@@ -88,6 +145,8 @@ class Centring:
         removed: Array | float = 0.0
         if self.slopes is not None and data.covariates is not None:
             removed = np.nan_to_num(data.covariates) @ self.slopes
+        if self.trend is not None:
+            removed = removed + (data.elapsed - self.trend.origin) @ self.trend.slopes
         if self.center in ("replicate", "both"):
             removed = removed + _own_means(values - removed, data)
         return (values - removed if np.ndim(removed) else values), removed

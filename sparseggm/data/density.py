@@ -1,16 +1,20 @@
-"""The Gaussian density of some rows under a fit, and what it says about their missing values.
+"""The Gaussian density of some rows under a fit, and what it says about their missing values and levels.
 
 That is the E step of EM (Städler and Bühlmann 2012), and the basis of imputation, forecasts and held-out loss.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
+from sparseggm.core.autoregression import Autoregression
 from sparseggm.core.solution import Solution
-from sparseggm.data.centring import Centring
-from sparseggm.data.observations import Observations, ranges
+from sparseggm.data.centring import Centring, Levels
+from sparseggm.data.observations import Observations, ranges, sums_by
+from sparseggm.data.places import Places
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.dense import dense_log_det
 from sparseggm.linalg.envelope import Envelope
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
@@ -18,59 +22,157 @@ from sparseggm.runtime.memory import require_memory
 
 @dataclass(frozen=True)
 class Posterior:
-    """Residuals with conditional means in their gaps, and the uncertainty that is left.
+    """What the observed residuals say about the rest.
 
-    `covariance` sums the conditional covariances over the rows that share a strip. `log_det` is that of the
-    unknowns' conditional precision.
+    Attributes
+    ----------
+    residuals, variances
+        With conditional means in the gaps, and the variances that are left.
+    deviations, covariance
+        The same less each replicate's level, and their conditional covariances, summed over the rows of each strip.
+    cost
+        What the unknowns add to the deviance: the log-determinant of their precision, and the levels' own deviance.
+    levels, level_covariance
+        Each replicate's level, and the sum of their conditional covariances.
     """
 
     residuals: Array
     variances: Array
+    deviations: Array
     covariance: Array
-    log_det: float
+    cost: float = 0.0
+    levels: Array = field(default_factory=lambda: np.empty(0))
+    level_covariance: Array | float = 0.0
 
 
 @dataclass(frozen=True)
 class Density:
-    """The banded precision of all the rows at once: row r has the strip `strips[index[r]]`, within its series."""
+    """The banded precision of all the rows at once: row r has the strip `strips[index[r]]`, within its series.
+
+    With `levels`, each replicate also has a random intercept.
+    """
 
     data: Observations
     strips: Array
     index: Array
     log_det: float
+    levels: Levels | None = None
 
     @classmethod
-    def of(cls, solution: Solution, data: Observations) -> "Density":
+    def of(cls, solution: Solution, centring: Centring, data: Observations) -> "Density":
+        if solution.autoregression is not None:
+            return cls.stationary(solution.autoregression, data, levels=centring.levels)
         counts = data.counts if solution.band.order == 0 else np.full(solution.band.n_times, data.counts.mean())
         return cls(data, solution.strips(), data.block, float(counts @ solution.log_dets))
 
-    def quadratic_form(self, residuals: Array) -> float:
-        products = self.strips * gram(residuals, self.data, self.index, self.strips.shape)
-        return float(products.sum() + products[:, :, self.strips.shape[1] :].sum())
+    @classmethod
+    def stationary(
+        cls, process: Autoregression, data: Observations, initial: Array | None = None, levels: Levels | None = None
+    ) -> "Density":
+        """Each series starts with the covariance `initial`, or by default in the process's steady state."""
+        places = Places(len(process.precision), process.order)
+        strips, log_dets = places.strips(process, process.stationary_covariance if initial is None else initial)
+        index = places.of(data)
+        return cls(data, strips, index, float(log_dets[index].sum()), levels)
+
+    def deviance(self, posterior: Posterior, products: Array | None = None) -> float:
+        """Of the observed residuals, without the constant. `products` is the `gram` of the deviations, if at hand."""
+        if products is None:
+            products = gram(posterior.deviations, self.data, self.index, self.strips.shape)
+        terms = self.strips * products
+        return float(terms.sum() + terms[:, :, self.strips.shape[1] :].sum() + posterior.cost - self.log_det)
 
     def posterior(self, residuals: Array) -> Posterior:
         """Condition on the residuals that are not NaN."""
-        filled, variances, covariance = np.nan_to_num(residuals), np.zeros(residuals.shape), np.zeros(self.strips.shape)
-        rows, columns = np.nonzero(np.isnan(residuals))
-        if len(rows) == 0:
-            return Posterior(filled, variances, covariance, 0.0)
-        _, p, width = self.strips.shape
-        # Each gap meets the later ones within its strip's reach.
-        last_rows = rows + np.minimum(self.data.after[rows], width // p - 1)
+        filled, variances = np.nan_to_num(residuals), np.zeros(residuals.shape)
+        posterior = Posterior(filled, variances, filled, np.zeros(self.strips.shape))
+        gaps = _Gaps(self, *np.nonzero(np.isnan(residuals))) if np.isnan(residuals).any() else None
+        if gaps is not None:
+            products, data = np.zeros((len(gaps.rows), 1)), self.data
+            _multiply_at(self.strips, self.index, data.before, data.after, filled, gaps.rows, gaps.columns, products)
+            filled[gaps.rows, gaps.columns] = -gaps.factor.solve(products)[:, 0]
+            gaps.add(gaps.factor.inverse(), posterior)
+            posterior = replace(posterior, cost=gaps.factor.log_det)
+        return posterior if self.levels is None else self._with_levels(posterior, gaps, self.levels.covariance)
+
+    def _with_levels(self, given: Posterior, gaps: "_Gaps | None", prior: Array) -> Posterior:
+        """From the posterior at levels of zero. The gaps move with their replicate's level by some `slopes`."""
+        data, (n_strips, p, width), count = self.data, self.strips.shape, self.data.n_replicates
+        require_memory(4 * count * p * p, f"The levels of {count:,} replicates")
+        totals, cells = self._row_sums(), data.replicate * n_strips + self.index
+        sizes = np.bincount(cells, minlength=count * n_strips).reshape(count, n_strips).astype(float)
+        prior_precision = np.linalg.inv(prior)
+        precisions = prior_precision + np.tensordot(sizes, totals, 1)
+        if gaps is not None:
+            links = totals[self.index[gaps.rows], gaps.columns]
+            slopes, owners = gaps.factor.solve(links), data.replicate[gaps.rows]
+            # A row for each gap, with its slopes in the columns of its own replicate.
+            spread = sparse.bsr_array(
+                (slopes[:, None], owners, np.arange(len(owners) + 1)), (len(owners), count * p)
+            ).tocsr()
+            precisions -= (spread.T @ links).reshape(count, p, p)
+        covariances = np.linalg.inv(precisions)
+        pulls = sums_by(cells, given.residuals, count * n_strips).reshape(count, -1) @ totals.reshape(-1, p)
+        levels = (covariances @ pulls[:, :, None])[:, :, 0]
+        given.covariance[:] += np.tile(np.tensordot(sizes.T, covariances, 1), width // p)
+        if gaps is not None:
+            given.residuals[gaps.rows, gaps.columns] += spread @ levels.ravel()
+            gaps.add_levels(slopes, spread @ covariances.reshape(-1, p), given)
+        cost = np.vdot(levels @ prior_precision, levels) + count * dense_log_det(prior)
+        return replace(
+            given,
+            deviations=given.residuals - levels[data.replicate],
+            cost=given.cost + float(cost + np.linalg.slogdet(precisions)[1].sum()),
+            levels=levels,
+            level_covariance=covariances.sum(axis=0),
+        )
+
+    def _row_sums(self) -> Array:
+        """For a row with each strip, the sum of its blocks of Θ at all times, earlier ones too."""
+        n_strips, p, width = self.strips.shape
+        blocks = self.strips.reshape(n_strips, p, width // p, p)
+        totals = blocks.sum(axis=2)
+        for strip, row in zip(*np.unique(self.index, return_index=True), strict=True):
+            for lag in range(1, min(self.data.before[row] + 1, width // p)):
+                totals[strip] += blocks[self.index[row - lag], :, lag].T
+        return totals
+
+
+class _Gaps:
+    """The missing cells, and the factor of their precision. Each meets the later ones within its strip's reach."""
+
+    def __init__(self, density: Density, rows: Array, columns: Array) -> None:
+        self.density, self.rows, self.columns = density, rows, columns
+        _, p, width = density.strips.shape
+        last_rows = rows + np.minimum(density.data.after[rows], width // p - 1)
         sizes = np.searchsorted(rows, last_rows, side="right") - np.arange(len(rows))
         require_memory(6 * sizes.sum(), f"Filling {len(rows):,} gaps")
-        starts, first = np.append(0, sizes.cumsum()), np.repeat(np.arange(len(rows)), sizes)
-        cells = ((self.index[rows] * p + columns) * width - rows * p)[first]
-        cells += (rows * p + columns)[ranges(np.arange(len(rows)), sizes)]
+        self.starts = np.append(0, sizes.cumsum())
+        self.first, self.second = np.repeat(np.arange(len(rows)), sizes), ranges(np.arange(len(rows)), sizes)
+        self.cells = ((density.index[rows] * p + columns) * width - rows * p)[self.first]
+        self.cells += (rows * p + columns)[self.second]
+        self.factor = Envelope(self.starts, density.strips.ravel()[self.cells])
 
-        gaps = Envelope(starts, self.strips.ravel()[cells])
-        products = np.zeros((len(rows), 1))
-        _multiply_at(self.strips, self.index, self.data.before, self.data.after, filled, rows, columns, products)
-        filled[rows, columns], inverse = -gaps.solve(products)[:, 0], gaps.inverse()
-        variances[rows, columns] = inverse[starts[:-1]]
-        np.add.at(covariance.reshape(-1), cells, inverse)
-        covariance[:, :, :p] += np.triu(covariance[:, :, :p], 1).mT
-        return Posterior(filled, variances, covariance, gaps.log_det)
+    def add(self, covariances: Array, posterior: Posterior) -> None:
+        """Add a covariance for each pair of gaps that meet."""
+        p, shape = posterior.covariance.shape[1], posterior.covariance.shape
+        upper = np.bincount(self.cells, covariances, posterior.covariance.size).reshape(shape)
+        posterior.variances[self.rows, self.columns] += covariances[self.starts[:-1]]
+        posterior.covariance[:] += upper
+        posterior.covariance[:, :, :p] += np.triu(upper[:, :, :p], 1).mT
+
+    def add_levels(self, slopes: Array, with_level: Array, posterior: Posterior) -> None:
+        """Add what follows from each gap's covariance `with_level`, which its deviation has with the opposite sign."""
+        (n_strips, p, width), index, before = posterior.covariance.shape, self.density.index, self.density.data.before
+        pairs = zip(slopes.T.copy(), with_level.T.copy(), strict=True)
+        self.add(sum(slope[self.first] * covariance[self.second] for slope, covariance in pairs), posterior)  # type: ignore[arg-type]
+        for lag in range(width // p):
+            reached = before[self.rows] >= lag
+            earlier = index[self.rows[reached] - lag] * p + self.columns[reached]
+            sums = sums_by(earlier, with_level[reached], n_strips * p).reshape(n_strips, p, p)
+            posterior.covariance[:, :, lag * p : (lag + 1) * p] -= sums.mT
+            if lag == 0:
+                posterior.covariance[:] -= np.tile(sums, width // p)
 
 
 def gram(rows: Array, data: Observations, index: Array, shape: tuple[int, ...]) -> Array:
@@ -78,27 +180,35 @@ def gram(rows: Array, data: Observations, index: Array, shape: tuple[int, ...]) 
     n_strips, p, width = shape
     if shape == (1, p, p):
         return (rows.T @ rows)[None]
-    order, strips = np.argsort(index, kind="stable"), np.zeros(shape)
-    lags = np.arange(width // p)
+    order, lags, sizes = np.argsort(index, kind="stable"), np.arange(width // p), np.bincount(index, minlength=n_strips)
     windows = rows[np.minimum(order[:, None] + lags, len(rows) - 1)]
     windows[data.after[order, None] < lags] = 0.0
-    windows, bounds = windows.reshape(len(rows), width), np.searchsorted(index[order], np.arange(n_strips + 1)).tolist()
-    for strip, start, stop in zip(strips, bounds, bounds[1:], strict=False):
-        np.matmul(windows[start:stop, :p].T, windows[start:stop], out=strip)
-    return strips
+    if sizes.min() == sizes.max():
+        windows = windows.reshape(n_strips, -1, width)
+        return windows[:, :, :p].mT @ windows
+    return np.array([part[:, :p].T @ part for part in np.split(windows.reshape(-1, width), sizes.cumsum()[:-1])])
 
 
-def deviance(solution: Solution, centring: Centring, data: Observations) -> float:
-    """Twice the negative log-likelihood of the observed values, in the data's units."""
+def deviance(solution: Solution, centring: Centring, data: Observations, given: int = 0) -> float:
+    """Twice the negative log-likelihood of the observed values, in the data's units.
+
+    The first `given` times of each series are conditioned on.
+    """
     residuals = centring.residuals(data)
-    constant = (np.log(2 * np.pi * centring.units(data) ** 2) * ~np.isnan(residuals)).sum()
-    if solution.band.shape == (1, *2 * residuals.shape[1:]) and solution.low_rank is None and not data.n_missing:
-        # A large static model is cheaper kept sparse.
+    constants = np.log(2 * np.pi * centring.units(data) ** 2) * ~np.isnan(residuals)
+    is_static = solution.autoregression is None and solution.band.n_times == 1
+    if is_static and solution.low_rank is None and not data.n_missing:  # A large model is cheaper kept sparse.
         quadratic = np.vdot(residuals.T, solution.sparse_precision() @ residuals.T)
-        return float(constant + quadratic - len(data) * solution.log_det)
-    density = Density.of(solution, data)
-    posterior = density.posterior(residuals)
-    return float(constant + density.quadratic_form(posterior.residuals) + posterior.log_det - density.log_det)
+        return float(constants.sum() + quadratic - len(data) * solution.log_det)
+    density = Density.of(solution, centring, data)
+    total = density.deviance(density.posterior(residuals)) + constants[data.before >= given].sum()
+    if given and solution.autoregression is not None:  # Its first times are a stationary series too.
+        rows = np.flatnonzero(data.before < given)
+        density = Density.of(solution, centring, data.take(rows))
+        total -= density.deviance(density.posterior(residuals[rows]))
+    elif given:
+        total -= density.deviance(density.posterior(np.where(data.before[:, None] < given, residuals, np.nan)))
+    return float(total)
 
 
 @kernel

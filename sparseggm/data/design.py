@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -13,7 +13,7 @@ from sparseggm.core.likelihood import Likelihood
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.data.centring import Centring, at_rows
-from sparseggm.data.density import Density, gram
+from sparseggm.data.density import Density, deviance, gram
 from sparseggm.data.margins import rank_correlation
 from sparseggm.data.observations import Observations, sums_by
 from sparseggm.linalg.band import Array, Band
@@ -31,6 +31,13 @@ class Moments:
     n: float
     centring: Centring
 
+    def parts(self) -> list[Array]:
+        """The covariance matrices that EM moves, if its steps are to be extrapolated."""
+        return []
+
+    def with_parts(self, parts: list[Array]) -> Self:
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -40,6 +47,8 @@ class Design:
     center: str = "time"
     standardize: bool = True
     margins: str = "gaussian"
+    # So many times at the start of each series are left out of held-out losses, to match a model of higher order.
+    given: int = 0
 
     # Whether a variable has one scale for all blocks.
     common_scale: ClassVar[bool] = False
@@ -56,6 +65,28 @@ class Design:
         """The rows as the other methods take them."""
         return data.cut_into(self.band.n_times)
 
+    def decided(self, data: Observations) -> Self:
+        """This design, with any choice that it leaves to the data made."""
+        return self
+
+    def size(self, data: Observations) -> float:
+        """What the loss is a mean over: rows, replicates or windows."""
+        return float(data.counts.mean())
+
+    def n_values(self, data: Observations | None, n: float) -> float:
+        """How many numbers the data hold, once they are centred."""
+        return n * self.band.size - (0 if data is None else data.n_missing)
+
+    def held_out_deviance(self, solution: Solution, centring: Centring, data: Observations) -> float:
+        return deviance(solution, centring, data, self.n_given)
+
+    def held_out_size(self, data: Observations) -> float:
+        return float(np.count_nonzero(data.before >= self.n_given)) if self.n_given else self.size(data)
+
+    @property
+    def n_given(self) -> int:
+        return self.given
+
     def locate(self, data: Observations, row: int) -> str:
         return f"row {data.source[row]}"
 
@@ -71,13 +102,7 @@ class Design:
             raise ValueError(f"{data.n_replicates} samples are too few: the means and covariates use them all up.")
         with np.errstate(over="ignore"):
             variances = self._variances(residuals, data, n)
-        flat = self._flat(variances, centring)
-        if whole is None:
-            self._refuse(flat, variances, data)
-        else:
-            lent = self.band.diagonal(whole.likelihood.covariance) * whole.centring.scale**2
-            variances = np.where(flat, lent, variances)
-
+        variances, flat = self._checked(variances, centring, data, whole)
         centring = replace(centring, scale=self._scale(variances))
         residuals /= centring.units(data)
         if self.uses_ranks:
@@ -101,18 +126,18 @@ class Design:
 
     def expected(self, data: Observations, moments: Moments, solution: Solution) -> tuple[Moments, float]:
         """The E step: the moments expected under a solution, with better means, and its loss on what was observed."""
-        centring, size = moments.centring, data.counts.mean()
-        posterior = Density.of(solution, data).posterior(centring.residuals(data))
+        centring, size = moments.centring, self.size(data)
+        posterior = Density.of(solution, centring, data).posterior(centring.residuals(data))
         shift = np.nan_to_num(centring.means(posterior.residuals, data))
         covariance = gram(posterior.residuals - at_rows(shift, data), data, data.block, self.band.shape) / moments.n
         likelihood = self._likelihood(covariance + posterior.covariance / size, data)
         centring = replace(centring, location=centring.location + shift * centring.scale)
-        loss = likelihood.loss(solution) + (posterior.log_det - data.n_missing) / size
+        loss = likelihood.value(solution).loss + (posterior.cost - data.n_missing) / size
         return Moments(likelihood, moments.n, centring), loss
 
     def scores(self, data: Observations, moments: Moments, solution: Solution) -> Array:
         """For each replicate, the gradient of its own loss in the distinct parameters, up to a common term."""
-        residuals = Density.of(solution, data).posterior(moments.centring.residuals(data)).residuals
+        residuals = Density.of(solution, moments.centring, data).posterior(moments.centring.residuals(data)).residuals
         cells, owners = self.pattern.entries(solution.cells)
         (rows, columns), owners = self.band.positions(cells), solution.distinct[owners]
         entries = (1 + (rows != columns)) * data.n_replicates / moments.n
@@ -136,6 +161,18 @@ class Design:
         overall = sums.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
         return np.where(seen > 0, sums / np.maximum(seen, 1), overall * self.pattern.is_stationary) * counts / n
 
+    def _checked(
+        self, variances: Array, centring: Centring, data: Observations, whole: Moments | None
+    ) -> tuple[Array, Array]:
+        """The variances, with those of the `whole` data where they are flat; and where that is."""
+        flat = self._flat(variances, centring)
+        if whole is None:
+            self._refuse(flat, variances, data)
+            return variances, flat
+        return np.where(
+            flat, self.band.diagonal(whole.likelihood.covariance) * whole.centring.scale**2, variances
+        ), flat
+
     def _flat(self, variances: Array, centring: Centring) -> Array:
         """Where a parameter of the diagonal has no variance at all to go on."""
         if self.pattern.ties is not None:
@@ -143,7 +180,8 @@ class Design:
             own = variances.sum(axis=0) > 0
             variances = np.bincount(classes.ravel(), variances.ravel())[classes] * own
         rounding = 1e-15 * np.nan_to_num(np.fmax.reduce(np.abs(centring.location), axis=0))
-        return np.sqrt(variances) <= rounding * (centring.slopes is not None or self.center == "both")
+        rounding = rounding if len(rounding) == len(variances) else rounding.max(axis=0)
+        return np.sqrt(variances) <= rounding * (centring.is_regressed or self.center == "both")
 
     def _refuse(self, flat: Array, variances: Array, data: Observations) -> None:
         # A static table that its structure cuts into times has a name for each time and variable.
@@ -215,7 +253,12 @@ class ChainDesign(Design):
     common_scale = True
 
     def arrange(self, data: Observations) -> Observations:
-        require_memory(3 * data.n_replicates * self.band.size, "The table")
+        if 2 * len(data) < np.count_nonzero(~data.follows) * len(data.layout.times):
+            raise ValueError(
+                "Most rows are absent. With the joint likelihood the series must share their times: check the time "
+                "and replicate columns, or make all effects stationary."
+            )
+        require_memory(6 * len(data) * self.band.n_variables, "The table")
         return data.at_every_time(data.layout.times)
 
     def locate(self, data: Observations, row: int) -> str:
@@ -224,7 +267,7 @@ class ChainDesign(Design):
     def divisor(self, data: Observations) -> float:
         n_means = len(np.unique(data.batch)) * (self.center in ("time", "both"))
         share = n_means / data.n_replicates
-        return super().divisor(data) - data.counts.mean() * share * (share >= _COSTLY_MEANS)
+        return super().divisor(data) - self.size(data) * share * (share >= _COSTLY_MEANS)
 
     def _where(self, block: object) -> tuple[str, str]:
         return f" at time {block}", ", or make the diagonal of lag 0 stationary"

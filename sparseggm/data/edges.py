@@ -12,17 +12,17 @@ from sparseggm.linalg.band import Array
 def edge_columns(
     matrix: Precision, names: Sequence[Hashable], expand: bool = False
 ) -> tuple[dict[str, Array], Array, Array, Array]:
-    """The columns that every table of edges has; and each edge's block, lag and place in `matrix.values`.
+    """The columns that every table of edges has; and each edge's row, column and place in `matrix.values`.
 
     There is an edge for each non-zero parameter off the diagonal, or with `expand` for each cell that it covers.
     """
     cells, owners = matrix.pattern.entries(matrix.cells) if expand else (matrix.cells, np.arange(len(matrix.cells)))
-    (rows, columns), p, labels = matrix.band.positions(cells), matrix.band.n_variables, as_array(names)
+    (rows, columns), labels = matrix.band.positions(cells), as_array(names)
     correlations = matrix.partial_correlations(expand)
     rows, columns, owners, correlations = (part[rows != columns] for part in (rows, columns, owners, correlations))
     table = {"source": labels[rows % len(labels)], "target": labels[columns % len(labels)]}
     table |= {"partial_correlation": correlations, "precision": matrix.values[owners]}
-    return table, rows // p, columns // p - rows // p, owners
+    return table, rows, columns, owners
 
 
 def strongest_first(columns: dict[str, Array], strengths: Array) -> pd.DataFrame:

@@ -22,6 +22,10 @@ class Layout:
     covariates: tuple[Hashable, ...] = ()
     # Whether a column named the times, so that they can be matched with those of other data.
     is_labelled: bool = False
+    # The columns that make up each label, if there are several.
+    time_columns: tuple[Hashable, ...] = ()
+    # One lag, on the clock of `clock_of`. None makes a step of each of `times`, and infinity one of each row.
+    step: float | None = None
 
     @property
     def blocks(self) -> tuple[Hashable, ...]:
@@ -45,6 +49,8 @@ class Observations:
         Whether the row is one step after the row above. A *series* is a run of such rows.
     time, group, batch
         Positions in `layout`. A batch that it does not list lies past its end.
+    elapsed
+        Two columns along which a trend may run: the time on the fit's clock, and the segment's number or date.
     cluster
         Rows that cross-validation must keep together.
     source
@@ -60,6 +66,7 @@ class Observations:
     batch: Array
     source: Array
     covariates: Array | None = None
+    elapsed: Array | None = None
     cluster: Array | None = None
 
     @classmethod
@@ -130,6 +137,10 @@ class Observations:
         sizes = np.diff(self.first_rows)[chosen]
         return replace(self.take(ranges(self.first_rows[chosen], sizes)), replicate=np.repeat(range(len(sizes)), sizes))
 
+    def last_series(self) -> "Observations":
+        """Of each replicate."""
+        return self.take(np.flatnonzero(np.arange(len(self)) + self.after + 1 == self.first_rows[self.replicate + 1]))
+
     def cut_into(self, n_times: int) -> "Observations":
         """Static rows whose columns are time-major, as series of that many times."""
         if n_times == 1:
@@ -146,7 +157,9 @@ class Observations:
         )
 
     def at_every_time(self, times: tuple[Hashable, ...], positions: Array | None = None) -> "Observations":
-        """Each replicate as one series over `times`, which has this layout's times at `positions`."""
+        """Each series as a replicate over all `times`, which has this layout's times at `positions`."""
+        if np.count_nonzero(~self.follows) > self.n_replicates:
+            return replace(self, replicate=np.cumsum(~self.follows) - 1).at_every_time(times, positions)
         time = self.time if positions is None else positions[self.time]
         rows = np.full(self.n_replicates * len(times), -1)
         rows[self.replicate * len(times) + time] = np.arange(len(self))

@@ -1,6 +1,7 @@
 """Read a time course: a tidy table with a row for each replicate and time, or an array."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import check_array
 
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.tables import Roles, code_labels, numbers, refuse_infinities, split_columns
-from sparseggm.data.times import parse_times
+from sparseggm.data.times import clock_of, parse_times, split_time_columns, time_text
 from sparseggm.linalg.band import Array
 
 
@@ -32,52 +33,74 @@ def read_array(X: Any, known: Layout | None, reader: str) -> Observations:
     # Where the fit had several batches, an array belongs to none of them.
     batch = np.full(len(time), 0 if known is None or len(known.batches) == 1 else len(known.batches))
     layout = Layout(tuple(range(p)), tuple(range(n_times)))
-    return Observations.of(values.reshape(-1, p), layout, replicate=replicate, time=time, follows=time > 0, batch=batch)
+    roles = {"replicate": replicate, "time": time, "follows": time > 0, "batch": batch}
+    return Observations.of(values.reshape(-1, p), layout, elapsed=np.outer(time, [1.0, 0.0]), **roles)
 
 
 def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -> Observations:
     """From a tidy table in any order. A replicate is known by its batch and its own label."""
     table = with_roles_as_columns(table, roles)
     variables, covariates = split_columns(table, roles, known)
-    keys = roles.series
-    replicate = table.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(table), dtype=int)
-    if roles.time is not None:
-        time, times = parse_times(table[roles.time])
-    elif isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        time, times = parse_times(table.index.to_series())
-    else:
-        time = pd.Series(replicate).groupby(replicate).cumcount().to_numpy()
-        times = tuple(range(time.max() + 1))
-
-    def describe(row: int, at: int) -> str:
-        return ", ".join([*(f"{key} {table[key].iloc[row]}" for key in keys), f"time {times[at]}"])
-
-    if (repeated := pd.Index(replicate * len(times) + time).duplicated()).any():
-        row = repeated.argmax()
+    n_outer = (
+        split_time_columns(table, roles.time) if known is None else len(roles.time) - max(len(known.time_columns), 1)
+    )
+    segments = [*roles.time[: max(n_outer, 0)], *([] if roles.segment is None else [roles.segment])]
+    replicate, series = _numbered(table, roles.series), _numbered(table, roles.series + segments)
+    time, layout = _times(table, roles.time[max(n_outer, 0) :], series)
+    if (repeated := pd.Index(series * len(layout.times) + time).duplicated()).any():
+        row, keys = repeated.argmax(), roles.series + segments
+        where = ", ".join(
+            [*(f"{key} {table[key].iloc[row]}" for key in keys), f"time {time_text(layout.times[time[row]])}"]
+        )
         hint = "the replicate column" if roles.replicate is None else "the batch column, if replicate labels restart"
-        hint = f" Name {hint}." if None in (roles.replicate, roles.batch) else ""
-        raise ValueError(f"Row {table.index[row]} repeats {describe(row, time[row])}.{hint}")
-    if known is None:
-        _refuse_stray_rows(replicate, time, table.index, describe)
+        hint = (
+            f" Name {hint}, or the segment within which times restart."
+            if None in (roles.replicate, roles.batch)
+            else ""
+        )
+        raise ValueError(f"Row {table.index[row]} repeats {where}.{hint}")
 
     batch, batches = code_labels(table, roles.batch, None if known is None else known.batches)
-    order = np.lexsort([time, replicate])
+    layout = replace(layout, variables=tuple(variables.columns), batches=batches, covariates=tuple(covariates.columns))
+    elapsed = np.column_stack([clock_of(layout, known)[time], _segment_values(table, segments)])
+    order = np.lexsort([time, series])
     return Observations.of(
         numbers(variables)[order],
-        Layout(
-            tuple(variables.columns),
-            times,
-            batches=batches,
-            covariates=tuple(covariates.columns),
-            is_labelled=roles.time is not None,
-        ),
+        layout,
         replicate=replicate[order],
         time=time[order],
-        follows=np.diff(replicate[order], prepend=-1) == 0,
+        follows=np.diff(series[order], prepend=-1) == 0,
         batch=batch[order],
         source=order,
         covariates=numbers(covariates)[order] if roles.covariates else None,
+        elapsed=elapsed[order],
     )
+
+
+def _numbered(table: pd.DataFrame, keys: list[Hashable]) -> Array:
+    return table.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(table), dtype=int)
+
+
+def _times(table: pd.DataFrame, columns: Sequence[Hashable], series: Array) -> tuple[Array, Layout]:
+    """Each row's position in time, and a layout of just the times."""
+    if len(columns) > 1:
+        time = _numbered(table, list(columns))
+        labels = table[list(columns)].iloc[np.unique(time, return_index=True)[1]].itertuples(index=False, name=None)
+        return time, Layout((), tuple(labels), is_labelled=True, time_columns=tuple(columns))
+    if columns or isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        time, times = parse_times(table[columns[0]] if columns else table.index.to_series())
+        return time, Layout((), times, is_labelled=True)
+    time = pd.Series(series).groupby(series).cumcount().to_numpy()
+    return time, Layout((), tuple(range(time.max() + 1)))
+
+
+def _segment_values(table: pd.DataFrame, segments: list[Hashable]) -> Array:
+    """The number or date of each row's segment, along which a trend can run; 0 if it has neither."""
+    column = table[segments[0]] if len(segments) == 1 else pd.Series(np.zeros(len(table)))
+    if column.dtype.kind not in "iuf":
+        dates = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+        column = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    return column.to_numpy(dtype=float) if column.notna().all() else np.zeros(len(table))
 
 
 def with_roles_as_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
@@ -85,32 +108,19 @@ def with_roles_as_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     return table.reset_index(indexed) if indexed else table
 
 
-def _refuse_stray_rows(replicates: Array, times: Array, rows: pd.Index, describe: Callable[[int, int], str]) -> None:
-    """Absent rows are missing values, unless they point to a slip in a label or to the wrong columns."""
-    per_replicate, per_time = np.bincount(replicates), np.bincount(times)
-    if 2 * len(rows) < len(per_replicate) * len(per_time):
-        sparsest = replicates == per_replicate.argmin()
-        absent = np.setdiff1d(np.arange(len(per_time)), times[sparsest])[0]
-        raise ValueError(
-            f"Most rows are absent, such as {describe(sparsest.argmax(), absent)}. "
-            "The replicates must share their times: check the time and replicate columns."
-        )
-    # A slip makes a replicate or a time of one row, and leaves a hole where that row belongs.
-    lone_replicate = (per_replicate[replicates] == 1) & (per_time[times] < len(per_replicate)) & (len(per_time) > 3)
-    lone_time = (per_time[times] == 1) & (per_replicate[replicates] < len(per_time)) & (len(per_replicate) > 3)
-    if (stray := lone_replicate | lone_time).any():
-        row = int(stray.argmax())
-        raise ValueError(
-            f"Row {rows[row]} ({describe(row, times[row])}) is the only one of its "
-            f"{'replicate' if lone_replicate[row] else 'time'}, and another row is absent, so a label may be mistyped. "
-            "Correct it, or add the absent rows with empty values."
-        )
-
-
 def tidy(
-    cube: Array, labels: pd.DataFrame, time: Hashable, times: Sequence[Hashable], variables: Sequence[Hashable]
+    cube: Array,
+    labels: pd.DataFrame,
+    time: Sequence[Hashable],
+    times: Sequence[Hashable],
+    variables: Sequence[Hashable],
 ) -> pd.DataFrame:
-    """A row for each replicate and time: the replicate's `labels`, the time, and the variables."""
-    keys = labels.iloc[np.repeat(np.arange(len(cube)), len(times))].reset_index(drop=True)
-    keys[time] = len(cube) * list(times)
+    """A row for each replicate and time: the replicate's `labels`, the `time` columns, and the variables.
+
+    `times` has a label for each time, or for each row.
+    """
+    keys = labels.iloc[np.repeat(np.arange(len(cube)), cube.shape[1])].reset_index(drop=True)
+    times = len(keys) // len(times) * list(times)
+    for position, name in enumerate(time):
+        keys[name] = times if len(time) == 1 else [label[position] for label in times]  # type: ignore[index]
     return pd.concat([keys, pd.DataFrame(cube.reshape(-1, cube.shape[2]), columns=list(variables))], axis=1)

@@ -16,7 +16,8 @@ from sparseggm.linalg.band import Array
 class Roles:
     """The columns of a table that are not variables."""
 
-    time: Hashable | None = None
+    time: Sequence[Hashable] = ()
+    segment: Hashable | None = None
     replicate: Hashable | None = None
     batch: Hashable | None = None
     group: Hashable | None = None
@@ -24,20 +25,22 @@ class Roles:
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> "Roles":
-        """From an estimator's parameters, where one covariate need not be in a list."""
+        """From an estimator's parameters, where one time or covariate need not be in a list."""
         roles = {name: parameters[name] for name in cls.__dataclass_fields__ if parameters.get(name) is not None}
-        covariates = roles.get("covariates", ())
-        return cls(**roles | {"covariates": (covariates,) if np.ndim(covariates) == 0 else tuple(covariates)})
+        lists = {name: roles.get(name, ()) for name in ("time", "covariates")}
+        return cls(**roles | {name: (each,) if np.ndim(each) == 0 else tuple(each) for name, each in lists.items()})
 
     @property
     def series(self) -> list[Hashable]:
-        """The columns that tell series apart."""
+        """The columns that tell replicates apart."""
         return [name for name in (self.batch, self.replicate) if name is not None]
 
     @property
     def columns(self) -> list[Hashable]:
         return [
-            name for name in (self.time, self.replicate, self.batch, self.group, *self.covariates) if name is not None
+            name
+            for name in (*self.time, self.segment, self.replicate, self.batch, self.group, *self.covariates)
+            if name is not None
         ]
 
 

@@ -20,7 +20,7 @@ from sparseggm.estimators.facts import Facts
 from sparseggm.estimators.fitted import FittedModel
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.parameters import BOOLEAN, NON_NEGATIVE, NONE, Kind, estimator, one_of, parameter
-from sparseggm.linalg.band import Array
+from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.penalties import Penalty
 from sparseggm.runtime.threads import threads_for
 from sparseggm.selection.criteria import CRITERIA, make_criterion
@@ -133,7 +133,7 @@ path_ : DataFrame
         """How the likelihood comes from the data, or from a covariance if there are none."""
         raise NotImplementedError
 
-    def _describe(self, layout: Layout) -> str:
+    def _describe(self, design: Design, layout: Layout) -> str:
         """The model in words, for the summary."""
         raise NotImplementedError
 
@@ -157,7 +157,7 @@ path_ : DataFrame
         self
         """
         started = self._begin()
-        self._fit_task(*self._pose(X, groups), started)
+        self._fit_task(*self._pose(*self._prepare(X, groups)), started)
         return self
 
     def _begin(self) -> float:
@@ -170,7 +170,7 @@ path_ : DataFrame
         if np.size(self.alpha) == 0:
             raise ValueError("alpha must not be an empty sequence.")
 
-    def _pose(self, X: Any, groups: Any = None) -> tuple[Task, Layout]:
+    def _prepare(self, X: Any, groups: Any = None) -> tuple[Design, Observations]:
         data = self._read(X, None)
         layout, given = data.layout, data.source >= 0
         if isinstance(X, pd.DataFrame):
@@ -182,13 +182,16 @@ path_ : DataFrame
                     SuspectColumnWarning,
                     stacklevel=3,
                 )
-        design = self._design(layout, data)
-        data = design.arrange(data if groups is None else replace(data, cluster=_clusters(groups, data)))
+        return self._design(layout, data), data if groups is None else replace(data, cluster=_clusters(groups, data))
+
+    def _pose(self, design: Design, data: Observations) -> tuple[Task, Layout]:
+        layout, data = data.layout, design.arrange(data)
         if data.n_missing and self.missing == "error":
             row, column = np.argwhere(np.isnan(data.values))[0]
             name = layout.variables[(data.time[row] * data.values.shape[1] + column) % len(layout.variables)]
             raise ValueError(f"Column {name!r} has a missing value (NaN) in {design.locate(data, row)}.")
         with threads_for(design.band.width):
+            design = design.decided(data)
             return self._task(design, design.moments(data), data, layout), layout
 
     def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:
@@ -208,7 +211,8 @@ path_ : DataFrame
     def _task(self, design: Design, moments: Moments, data: Observations | None, layout: Layout) -> Task:
         return Task(Problem(moments.likelihood, design.pattern), moments, design, data, tol=self.tol)
 
-    def _tuning(self, budget: float | None = None) -> Tuning:
+    def _tuning(self, design: Design) -> Tuning:
+        budget = getattr(self, "budget", None)
         is_automatic = self.alpha is None and budget is None
         adaptive = is_automatic and self.shrinkage == "lasso" if self.adaptive == "auto" else bool(self.adaptive)
         refit = is_automatic and adaptive if self.refit == "auto" else bool(self.refit)
@@ -218,7 +222,7 @@ path_ : DataFrame
         return Tuning(criterion, self.alpha, budget, adaptive, refit, self.shrinkage, **workers)
 
     def _fit_task(self, task: Task, layout: Layout, started: float) -> Selection:
-        tuning = self._tuning()
+        tuning = self._tuning(task.design)
         if self.intervals == "wald":
             check_wald(task)
         selection = tune(task, tuning)
@@ -233,7 +237,7 @@ path_ : DataFrame
         uncertainty = wald(fit, self.level) if self.intervals == "wald" else None
         if self.intervals == "bootstrap":
             uncertainty = bootstrap(selection, tuning, self.n_resamples, self.level)
-        model = self._describe(layout) + self._restrictions(task.problem)
+        model = self._describe(task.design, layout) + self._restrictions(task.problem)
         facts = Facts.of(selection, tuning, model, time.perf_counter() - started)
         parts = fit.solution, fit.moments.centring, layout, task.problem.pattern, selection.pattern
         self._adopt(self._network_type(task.design)(*parts, facts, selection.rows, uncertainty))
@@ -279,17 +283,14 @@ class ConvexModel(GraphicalModel):
 
     def _coupling(self, design: Design, layout: Layout) -> Penalty | None:
         times = layout.times if len(layout.times) == design.band.n_times else range(design.band.n_times)
-        return self.penalty and replace(self.penalty, band=design.band, time_steps=spacings(times))
+        return self.penalty and replace(self.penalty, band=design.band, time_steps=spacings(times, layout.time_columns))
 
     def _task(self, design: Design, moments: Moments, data: Observations | None, layout: Layout) -> Task:
         scale = np.broadcast_to(moments.centring.scale, design.band.shape[:2]).ravel()
-        constraints = self.constraints and _InDataUnits(self.constraints, scale)
+        constraints = self.constraints and _InDataUnits(self.constraints, scale, design.band, len(layout.times))
         options = bool(self.non_negative), constraints, self._coupling(design, layout)
         problem = Problem(moments.likelihood, design.pattern, 0.0, *options)
         return Task(problem, moments, design, data, self.solver, self.tol)
-
-    def _tuning(self, budget: float | None = None) -> Tuning:
-        return super()._tuning(self.budget)
 
 
 @dataclass(frozen=True)
@@ -298,11 +299,19 @@ class _InDataUnits:
 
     constraints: Any
     scale: Array
+    band: Band
+    n_times: int
 
     def __call__(self, precision: Any) -> Any:
         import cvxpy as cp
 
-        return self.constraints(cp.multiply(precision, 1 / np.outer(self.scale, self.scale)))
+        band = self.band
+        matrix: Any = cp.multiply(precision, 1 / band.to_dense(band.outer(self.scale), 1.0))
+        if isinstance(band, Toeplitz):  # The user writes about the matrix over all the times.
+            cells = band.repeat(np.arange(band.n_cells).reshape(band.shape), self.n_times)
+            cells = band.over(self.n_times).to_dense(cells, outside=band.n_cells)
+            matrix = cp.reshape(cp.hstack([cp.vec(matrix, "C"), 0])[cells.ravel()], cells.shape, "C")
+        return self.constraints(matrix)
 
 
 def _clusters(groups: Any, data: Observations) -> Array:

@@ -1,20 +1,23 @@
 """The network of a time course that was fitted at all its times at once."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from sparseggm.core.autoregression import Autoregression
 from sparseggm.core.pattern import Pattern
 from sparseggm.data.centring import CENTRES
 from sparseggm.data.edges import as_array
 from sparseggm.data.observations import Observations
-from sparseggm.data.times import following_times, spacings
+from sparseggm.data.times import following_times, spacings, time_text
 from sparseggm.estimators.network import Network, changes_between
 from sparseggm.estimators.words import count
-from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.band import Array, Band, Toeplitz
 
 EVERY_TIME = "all"
 _FIRST_HORIZON, _LAST_HORIZON = 32, 4096
@@ -30,6 +33,15 @@ class ChainNetwork(Network):
     @property
     def _belongs_to_its_times(self) -> bool:
         return self.centring.by_time or not self.declared.is_stationary
+
+    @cached_property
+    def process(self) -> Autoregression:
+        """In the data's units: that of an endless chain with these blocks."""
+        band = Toeplitz(self.band.n_variables, 1, self.band.order)
+        if self.declared.is_stationary:
+            with suppress(np.linalg.LinAlgError):
+                return Autoregression.of_chain(band, self.in_data_units.strips()[0])
+        raise AttributeError("This joint fit describes no stationary process. Fit with likelihood='conditional'.")
 
     def matched(self, data: Observations) -> tuple[Network, Observations]:
         times = self.layout.times
@@ -64,25 +76,29 @@ class ChainNetwork(Network):
             location = location[:, np.minimum(np.arange(n_times), band.n_times - 1)]
         return replace(self, solution=solution, centring=replace(self.centring, location=location))
 
-    def forecast(self, history: Observations, steps: int, sides: list[float]) -> tuple[list[Array], list[Hashable]]:
-        """As `fill`, in the shape (replicates, steps, variables), and the labels of those steps.
+    def forecast(
+        self, history: Observations, steps: int, sides: list[float]
+    ) -> tuple[list[Array], list[list[Hashable]]]:
+        """As `fill`, in the shape (replicates, steps, variables), and each replicate's labels for those steps.
 
         A forecast is the missing end of a longer series. In a stationary model the last block would treat it as
         the series' end, where the tied precision describes other dynamics, so the chain is extended until its far
         end no longer matters.
         """
         seen, fitted = history.layout.times, self.layout.times
+        history = history.last_series()
         if self._belongs_to_its_times:
             if history.layout.is_labelled and seen != fitted[: len(seen)]:
                 raise ValueError(f"The history must start at the fit's first time, {fitted[0]}, and follow its times.")
             if len(seen) + steps <= len(fitted):
-                return self._continue(history, steps, sides), list(fitted[len(seen) : len(seen) + steps])
+                return self._continue(history, steps, sides), history.n_replicates * [list(fitted[len(seen) :][:steps])]
             if not self.declared.is_stationary:
                 raise ValueError(
                     f"The model's parameters belong to its {len(fitted)} times. "
                     "To go beyond them, fit stationary effects."
                 )
-        last, horizon, labels = None, _FIRST_HORIZON, following_times(seen, steps)
+        labels = history.n_replicates * [following_times(history.layout, seen[-1], steps)]
+        last, horizon = None, _FIRST_HORIZON
         while True:
             try:
                 longer = self._spanning(len(seen) + steps + horizon)
@@ -104,8 +120,9 @@ class ChainNetwork(Network):
         filled = self.fill(history.at_every_time(tuple(range(self.band.n_times))), sides)
         return [rows.reshape(shape)[:, n_seen : n_seen + steps] for rows in filled]
 
-    def _place_edges(self, blocks: Array, lags: Array, n_blocks: Array | None) -> dict[str, Array]:
-        times = as_array(self.layout.times)[blocks]
+    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
+        blocks = sources // self.band.n_variables
+        times, lags = as_array(self.block_labels)[blocks], targets // self.band.n_variables - blocks
         if n_blocks is not None and self.solution.pattern.ties is not None:
             everywhere = (n_blocks == self.band.n_times - lags) & ((n_blocks > 1) | self.declared.is_stationary)
             times = np.where(everywhere, EVERY_TIME, times)
@@ -121,7 +138,7 @@ class ChainNetwork(Network):
         return changes_between(self, np.arange(self.band.n_times - 1), np.arange(1, self.band.n_times))
 
     def describe_data(self) -> list[tuple[str, str]]:
-        labels = [str(time).removesuffix(" 00:00:00") for time in self.layout.times]
+        labels = [time_text(time) for time in self.layout.times]
         text = ", ".join(labels if len(labels) <= 12 else [*labels[:3], "...", labels[-1]])
         return [*super().describe_data(), ("Times", text + self._describe_steps())]
 
@@ -129,7 +146,7 @@ class ChainNetwork(Network):
         return f"{super()._describe_shape()} at {count(len(self.layout.times), 'time')}"
 
     def _describe_steps(self) -> str:
-        is_even = np.allclose(spacings(self.layout.times), 1)
+        is_even = np.allclose(spacings(self.layout.times, self.layout.time_columns), 1)
         return "" if is_even else ": unevenly spaced, and a lag is one step however long"
 
     def describe_centring(self) -> str:
@@ -138,5 +155,8 @@ class ChainNetwork(Network):
     def describe_edges(self) -> str:
         rows, columns = self.band.positions(self.solution.cells)
         lags = (columns // self.band.n_variables - rows // self.band.n_variables)[rows != columns]
-        split = f": {np.sum(lags == 0):,} within a time and {np.sum(lags > 0):,} across times"
+        split = f": {np.sum(lags == 0):,} within a time and {self.describe_lagged(np.sum(lags > 0))}"
         return super().describe_edges() + split * (len(lags) > 0)
+
+    def describe_lagged(self, number: int) -> str:
+        return f"{number:,} across times"

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +10,27 @@ import pandas as pd
 
 from sparseggm.data.design import ChainDesign, Design
 from sparseggm.data.observations import Layout, Observations
+from sparseggm.data.windows import WindowDesign
 from sparseggm.estimators.base import ConvexModel
 from sparseggm.estimators.chain import ChainNetwork
 from sparseggm.estimators.course import TimeCourseModel
 from sparseggm.estimators.network import Network
-from sparseggm.estimators.parameters import NONE, estimator, instance_of, parameter, sequence_of
+from sparseggm.estimators.parameters import NONE, estimator, instance_of, one_of, parameter, sequence_of
+from sparseggm.estimators.stationary import StationaryNetwork
+from sparseggm.selection.pilots import chain_pilot
+from sparseggm.selection.tuning import Tuning
 from sparseggm.structures import Dynamic, Lag
+from sparseggm.structures.dynamic import LIKELIHOODS, uses_conditional
 
 _SLOW_WIDTH = 1000
 
 
 @estimator
 class DynamicGGM(ConvexModel, TimeCourseModel):
-    """A sparse Markov model of a multivariate time course.
+    """A sparse Markov chain: partial correlations within and across times, given all the rest of the time course.
+
+    A lagged edge is no effect: it is conditional on the future too, and can have the opposite sign. For effects, see
+    `GraphicalVAR`. Matrices are time-major: variable i at time t has the index `t * n_variables + i`.
 
     Parameters
     ----------
@@ -30,6 +39,13 @@ class DynamicGGM(ConvexModel, TimeCourseModel):
     Attributes
     ----------
     {attributes}
+
+    References
+    ----------
+    Wit and Abbruzzo (2015). Factorial graphical models for dynamic networks. Network Science 3, 37-57.
+
+    Songsiri and Vandenberghe (2010). Topology selection in graphical models of autoregressive processes. Journal of
+    Machine Learning Research 11, 2671-2705.
 
     Examples
     --------
@@ -44,6 +60,13 @@ class DynamicGGM(ConvexModel, TimeCourseModel):
         sequence_of(instance_of(Lag, "a Lag"))._replace(words="a list of Lag objects") | NONE,
         "A `Lag` for each lag from 0, in place of `order`. Without it all effects are stationary, or under a fused or "
         "group penalty free.",
+    )
+
+    likelihood: str = parameter(
+        "auto",
+        one_of(*LIKELIHOODS),
+        '"conditional": each time given the `order` before it. "joint": all times at once, with the ties taken '
+        'literally at the ends, as in `solve`. "auto": conditional when every effect is the same at all times.',
     )
 
     def fit_covariance(self, covariance: Any, n: float, n_times: int) -> Self:
@@ -82,7 +105,7 @@ class DynamicGGM(ConvexModel, TimeCourseModel):
             lags = (self.order + 1) * [Lag("free", "free")]
         return Dynamic(len(layout.variables), len(layout.times), lags, self.order)
 
-    def _describe(self, layout: Layout) -> str:
+    def _describe(self, design: Design, layout: Layout) -> str:
         effects = [
             lag.network if lag.diagonal == lag.network else f"{lag.diagonal} diagonal and {lag.network} network"
             for lag in self._chain(layout).lags
@@ -90,15 +113,20 @@ class DynamicGGM(ConvexModel, TimeCourseModel):
         detail = (
             effects[0] if len(set(effects)) == 1 else ", ".join(f"lag {h} {each}" for h, each in enumerate(effects))
         )
-        return f"Markov chain of order {len(effects) - 1}, {detail}"
+        return f"Markov chain of order {len(effects) - 1}, {detail}" + ", by its conditional likelihood" * isinstance(
+            design, WindowDesign
+        )
 
     def _design(self, layout: Layout, data: Observations | None) -> Design:
         chain = self._chain(layout)
+        may_change = self.penalty is not None and self.penalty.links_blocks
+        if uses_conditional(self.likelihood, chain.is_stationary and not may_change):
+            return self._window_design(chain, layout)
         pattern = (chain & self._declared()).compile(chain.band.size, layout.variables)
         if pattern.band.width > _SLOW_WIDTH and pattern.band.order and pattern.ties is not None:
             warnings.warn(
                 f"Tied lagged edges among {len(layout.variables):,} variables may take hours: the time grows with the "
-                "cube of their number. Order 0, or the few hundred variables that matter most, takes far less.",
+                "cube of their number. The conditional likelihood, or GraphicalVAR, takes far less.",
                 stacklevel=4,
             )
         return ChainDesign(pattern, self._center(data), bool(self.standardize), self.margins)
@@ -106,14 +134,15 @@ class DynamicGGM(ConvexModel, TimeCourseModel):
     def _center(self, data: Observations | None) -> str:
         if data is None:
             return "none"
-        sizes = np.bincount(data.strata // len(data.layout.times))
-        center = ("time" if sizes.max() > 1 else "variable") if self.center == "auto" else self.center
-        if center in ("time", "both") and sizes.min() == 1:
-            subject = "The table" if self.batch is None else f"Batch {data.layout.batches[sizes.argmin()]!r}"
-            raise ValueError(
-                f"{subject} has one replicate, which centring within each time would erase. Use center='variable'."
-            )
-        return center
+        if self.center in ("level", "trend"):
+            raise ValueError(f"center={self.center!r} needs the conditional likelihood.")
+        if self.center != "auto" or np.bincount(data.batch[~data.follows]).max() == 1:
+            return "variable" if self.center == "auto" else self.center
+        self._require_shared_times(data)
+        return "time"
 
     def _network_type(self, design: Design) -> type[Network]:
-        return ChainNetwork
+        return StationaryNetwork if isinstance(design, WindowDesign) else ChainNetwork
+
+    def _tuning(self, design: Design) -> Tuning:
+        return replace(super()._tuning(design), pilot=chain_pilot)

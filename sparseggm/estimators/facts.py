@@ -19,6 +19,8 @@ class Facts:
         The replicates in each batch, or the rows in each group.
     n
         The n of the likelihood.
+    n_series
+        The unbroken runs of times.
     n_incomplete
         The rows that hold the `n_missing` values.
     alpha_max
@@ -34,6 +36,7 @@ class Facts:
     sizes: list[float]
     n: float
     n_values: float
+    n_series: int
     n_missing: int
     n_incomplete: int
     n_em_steps: int
@@ -62,8 +65,9 @@ class Facts:
             model=model,
             from_covariance=data is None,
             sizes=[task.moments.n] if data is None else np.unique(data.strata, return_counts=True)[1].tolist(),
-            n=task.moments.n,
+            n=float(task.moments.n),
             n_values=task.n_values if data is None else data.values.size,
+            n_series=0 if data is None else int(np.count_nonzero(~data.follows)),
             n_missing=data.n_missing if data else 0,
             n_incomplete=int(np.isnan(data.values).any(axis=1).sum()) if data and data.n_missing else 0,
             n_em_steps=fit.n_em_steps,

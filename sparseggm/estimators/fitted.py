@@ -71,11 +71,11 @@ class FittedModel(BaseEstimator):
 
     @property
     def precision_(self) -> Array:
-        return self.network_.in_data_units.precision
+        return self.network_.precision
 
     @property
     def covariance_(self) -> Array:
-        return self.network_.in_data_units.covariance
+        return self.network_.covariance
 
     @property
     def partial_correlation_(self) -> Array:
@@ -83,19 +83,18 @@ class FittedModel(BaseEstimator):
 
     @property
     def sparse_precision_(self) -> Any:
-        """`precision_` as a SciPy sparse matrix. With hidden variables, its sparse part."""
-        return self.network_.in_data_units.sparse_precision()
+        """`precision_` as a SciPy sparse matrix. Where `low_rank_` is not zero, its sparse part."""
+        return self.network_.sparse_part.sparse_precision()
 
     @property
     def low_rank_(self) -> Array:
-        """L in `precision_ = sparse_precision_ - L`: zero without hidden variables."""
+        """L in `precision_ = sparse_precision_ - L`: what hidden variables, and the times beyond a series, take."""
         return self.sparse_precision_.toarray() - self.precision_
 
     @property
     def weights_(self) -> Array:
         """The weights that chose the edges, on the penalised scale. Infinity marks a cell held at zero."""
-        pattern = self.network_.penalised
-        return pattern.band.to_dense(pattern.cell_weights, outside=np.inf).copy()
+        return self.network_.weights
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
         """The edges, strongest first.

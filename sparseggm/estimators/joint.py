@@ -89,14 +89,14 @@ class JointGGM(ConvexModel):
         DataFrame
         """
         layout, rows = self.network_.layout, pd.DataFrame(index=range(n))
-        return tidy(self._draw(n, random_state), rows, self.group, layout.groups, layout.variables)
+        return tidy(self._draw(n, random_state), rows, [self.group], layout.groups, layout.variables)
 
     def _design(self, layout: Layout, data: Observations | None) -> Design:
         blocks = Dynamic(len(layout.variables), len(layout.groups), [Lag("free", "free")])
         pattern = (blocks & self._declared()).compile(blocks.band.size, layout.variables)
         return GroupDesign(pattern, "time", bool(self.standardize), self.margins)
 
-    def _describe(self, layout: Layout) -> str:
+    def _describe(self, design: Design, layout: Layout) -> str:
         return "one network for each group"
 
     def _network_type(self, design: Design) -> type[Network]:

@@ -7,8 +7,9 @@ from sparseggm.estimators.dynamic import DynamicGGM
 from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.static import SparseGGM
 from sparseggm.estimators.storage import reading
+from sparseggm.estimators.var import GraphicalVAR
 
-_ESTIMATORS = {kind.__name__: kind for kind in (SparseGGM, DynamicGGM, JointGGM)}
+_ESTIMATORS = {kind.__name__: kind for kind in (SparseGGM, DynamicGGM, GraphicalVAR, JointGGM)}
 
 
 def load(path: str | PathLike[str]) -> GraphicalModel:

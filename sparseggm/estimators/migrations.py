@@ -10,6 +10,11 @@ def _from_version_1(content: dict[str, Any]) -> None:
     layout, facts = content["layout"], content["facts"]
     if content["estimator"] == "JointGGM":
         layout |= {"groups": layout["times"], "times": (0,)}
+    if content["estimator"] == "DynamicGGM":
+        content["parameters"]["likelihood"] = "joint"
+        layout["is_labelled"] = content["parameters"]["time"] is not None
+    content |= {"trend": None, "levels": None}
+    facts["n_series"] = int(sum(facts["sizes"]))
     del content["solution"]["log_det"]
     gamma = f" (γ = {facts.pop('gamma'):g})" * (facts["criterion"] == "ebic")
     facts["criterion_label"] = facts["criterion"].upper() + gamma

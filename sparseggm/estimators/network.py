@@ -1,5 +1,6 @@
 """A fitted network in the data's own names and units: of independent rows, or of several groups of them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.core.pattern import Pattern
+from sparseggm.core.precision import Precision
 from sparseggm.core.solution import Solution
 from sparseggm.data.centring import Centring
 from sparseggm.data.density import Density
 from sparseggm.data.edges import as_array, edge_columns, strongest_first
 from sparseggm.data.observations import Layout, Observations
+from sparseggm.data.times import time_text
 from sparseggm.estimators.facts import Facts
 from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band
@@ -44,10 +47,21 @@ class Network:
     block_name: ClassVar[str | None] = None
     unit_name: ClassVar[str] = "sample"
     graph_type: ClassVar[str] = "Graph"
+    # Whether a lagged edge is an effect, and not a partial correlation.
+    has_effects: ClassVar[bool] = False
 
     @property
     def band(self) -> Band:
         return self.solution.band
+
+    @property
+    def span(self) -> Band:
+        """The shape of the matrices."""
+        return self.band
+
+    @property
+    def block_labels(self) -> list[Hashable]:
+        return [time_text(label) if self.layout.time_columns else label for label in self.layout.blocks]
 
     @cached_property
     def scale(self) -> Array:
@@ -57,9 +71,11 @@ class Network:
     @cached_property
     def location(self) -> Array:
         """The means of an average batch, for each row of the matrix."""
-        means = self.centring.location
-        means = means[0] if len(means) == 1 else np.nanmean(np.repeat(means, self.facts.sizes, axis=0), axis=0)  # type: ignore[arg-type]
-        return np.broadcast_to(means, self.band.shape[:2]).flatten()
+        return np.broadcast_to(self._mean_of_batches(), self.band.shape[:2]).flatten()
+
+    def _mean_of_batches(self) -> Array:
+        means, sizes = self.centring.location, np.array(self.facts.sizes, dtype=int)
+        return means[0] if len(means) == 1 else np.nanmean(np.repeat(means, sizes, axis=0), axis=0)
 
     @cached_property
     def in_data_units(self) -> Solution:
@@ -71,9 +87,30 @@ class Network:
         return replace(solution, values=solution.values / (self.scale[rows] * self.scale[columns]), low_rank=low_rank)
 
     @cached_property
+    def precision(self) -> Array:
+        return self.in_data_units.precision
+
+    @cached_property
+    def covariance(self) -> Array:
+        return self.in_data_units.covariance
+
+    @cached_property
+    def sparse_part(self) -> Precision:
+        return self.in_data_units
+
+    @property
+    def weights(self) -> Array:
+        return self.band.to_dense(self.penalised.cell_weights, outside=np.inf).copy()
+
+    def strengths(self, n_blocks: int) -> Any:
+        """The edges' partial correlations among the first blocks, as a sparse matrix."""
+        side = n_blocks * self.band.n_variables
+        return self.solution.partial_correlation_matrix()[:side, :side]
+
+    @cached_property
     def partial_correlation(self) -> Array:
         """Given the hidden variables too, if the model has any."""
-        matrix = self.solution.partial_correlation_matrix().toarray()
+        matrix = self.sparse_part.partial_correlation_matrix().toarray()
         np.fill_diagonal(matrix, 1.0)
         return matrix
 
@@ -83,7 +120,7 @@ class Network:
 
     def fill(self, data: Observations, sides: list[float]) -> list[Array]:
         """For each number of standard errors in `sides`, the rows at that distance from their conditional means."""
-        posterior = Density.of(self.solution, data).posterior(self.centring.residuals(data))
+        posterior = Density.of(self.solution, self.centring, data).posterior(self.centring.residuals(data))
         errors = np.sqrt(posterior.variances)
         return [self.centring.restore(posterior.residuals + side * errors, data) for side in sides]
 
@@ -95,7 +132,7 @@ class Network:
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
         """A row for each non-zero parameter off the diagonal; with `expand`, for each cell that it covers."""
-        table, blocks, lags, owners = edge_columns(self.in_data_units, self.layout.variables, expand)
+        table, rows, columns, owners = edge_columns(self.in_data_units, self.layout.variables, expand)
         pattern, n_blocks = self.solution.pattern, np.ones(len(owners), dtype=int)
         if pattern.ties is not None and not expand:
             numbers = pattern.labels.ravel()[self.solution.cells[owners]]
@@ -103,15 +140,15 @@ class Network:
             n_pairs = np.ceil(pattern.counts[numbers] / (2 * n_blocks)).astype(int)
         else:
             n_pairs = n_blocks
-        table |= self._place_edges(blocks, lags, None if expand else n_blocks)
+        table |= self._place_edges(rows, columns, None if expand else n_blocks)
         table |= {"tied_pairs": n_pairs} if (n_pairs > 1).any() else {}
         if (sure := self.uncertainty) is not None:
             table |= {"lower": sure.lower[owners], "upper": sure.upper[owners]}
             table |= {} if sure.frequency is None else {"frequency": sure.frequency[owners]}
         return strongest_first(table, table["partial_correlation"])
 
-    def _place_edges(self, blocks: Array, lags: Array, n_blocks: Array | None) -> dict[str, Array]:
-        """The columns that say where each edge lies, given in how many blocks a row stands for it."""
+    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
+        """The columns that say where edges lie, from their rows and columns and the blocks that each stands for."""
         return {}
 
     def pair_edges(self) -> pd.DataFrame:
@@ -145,6 +182,9 @@ class Network:
     def describe_centring(self) -> str:
         return "centred not at all" if self.centring.center == "none" else "centred on each variable's mean"
 
+    def describe_n(self) -> list[str]:
+        return [f"that leaves n = {self.facts.n:.4g}"] * (self.facts.n != sum(self.facts.sizes))
+
     def describe_edges(self) -> str:
         return count(np.not_equal(*self.band.positions(self.solution.cells)).sum(), "edge")
 
@@ -158,8 +198,8 @@ class GroupNetwork(Network):
     def matched(self, data: Observations) -> tuple[Network, Observations]:
         return self, data
 
-    def _place_edges(self, blocks: Array, lags: Array, n_blocks: Array | None) -> dict[str, Array]:
-        return {"group": as_array(self.layout.groups)[blocks]}
+    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
+        return {"group": as_array(self.layout.groups)[sources // self.band.n_variables]}
 
     def changes(self) -> pd.DataFrame:
         return changes_between(self, *np.triu_indices(self.band.n_times, 1)).drop(columns="lag")
@@ -171,11 +211,14 @@ class GroupNetwork(Network):
     def describe_centring(self) -> str:
         return "centred within each group"
 
+    def describe_n(self) -> list[str]:
+        return []
+
 
 def changes_between(network: Network, earlier: Array, later: Array) -> pd.DataFrame:
     """A row for each edge whose precision differs between the blocks of one of these pairs."""
     solution, band, name = network.solution, network.band, network.block_name
-    names, labels = as_array(network.layout.variables), as_array(network.layout.blocks)
+    names, labels = as_array(network.layout.variables), as_array(network.block_labels)
     strips, correlations = solution.pattern.strips(solution.cells, solution.values), np.zeros(band.shape)
     band.assign(correlations, solution.pattern.entries(solution.cells)[0], solution.partial_correlations(expand=True))
     exists = band.outer(np.ones(band.size))[later] > 0

@@ -94,7 +94,7 @@ class SparseGGM(ConvexModel):
         pattern = self._declared().compile(len(layout.variables), layout.variables)
         return Design(pattern, "time", bool(self.standardize), self.margins)
 
-    def _describe(self, layout: Layout) -> str:
+    def _describe(self, design: Design, layout: Layout) -> str:
         return "static"
 
     def _read(self, X: Any, known: Layout | None) -> Observations:

@@ -14,7 +14,8 @@ import numpy as np
 from sparseggm import __version__
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
-from sparseggm.data.centring import Centring
+from sparseggm.core.var import VarSolution
+from sparseggm.data.centring import Centring, Levels, Trend
 from sparseggm.data.margins import NormalScores
 from sparseggm.data.observations import Layout
 from sparseggm.estimators.chain import ChainNetwork
@@ -22,21 +23,24 @@ from sparseggm.estimators.encoding import decode, encode
 from sparseggm.estimators.facts import Facts
 from sparseggm.estimators.migrations import MIGRATIONS
 from sparseggm.estimators.network import GroupNetwork, Network
-from sparseggm.linalg.band import Array, Band
+from sparseggm.estimators.stationary import StationaryNetwork, VarNetwork
+from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.runtime.files import replacing
 from sparseggm.runtime.memory import TooLargeError, require_memory
 from sparseggm.selection.uncertainty import Uncertainty
 
 FORMAT_VERSION = 2
-_NETWORKS = {kind.__name__: kind for kind in (Network, GroupNetwork, ChainNetwork)}
+_NETWORKS = {kind.__name__: kind for kind in (Network, GroupNetwork, ChainNetwork, StationaryNetwork, VarNetwork)}
 # Spelled out, so that a new field of a class cannot change the format unnoticed.
 _FIELDS = {
     Band: "n_variables n_times order",
     Pattern: "weights ties",
     Solution: "cells values alpha objective gap loss norm converged n_iter solver low_rank classes",
-    Centring: "center location scale slopes",
+    Centring: "center location scale slopes noise deviations",
+    Trend: "origin slopes",
+    Levels: "covariance n",
     NormalScores: "knots scores",
-    Layout: "variables times groups batches covariates",
+    Layout: "variables times groups batches covariates is_labelled time_columns step",
     Uncertainty: "method level lower upper frequency",
 }
 _DAMAGE = (
@@ -99,24 +103,29 @@ def _content(network: Network) -> dict[str, Any]:
     return {name: _fields(getattr(network, name)) for name in parts} | {
         "network": type(network).__name__,
         "normal_scores": _fields(network.centring.normal_scores),
+        "trend": _fields(network.centring.trend),
+        "levels": _fields(network.centring.levels),
         "facts": asdict(network.facts),
         "path": network.path,
     }
 
 
 def _fields(part: Any) -> dict[str, Any] | None:
-    return None if part is None else {name: getattr(part, name) for name in _FIELDS[type(part)].split()}
+    names = next((names for kind, names in _FIELDS.items() if isinstance(part, kind)), None)
+    return None if names is None else {name: getattr(part, name) for name in names.split()}
 
 
 def _network(content: dict[str, Any]) -> Network:
-    band = Band(**content["band"])
+    kind = _NETWORKS[content["network"]]
+    band = (Toeplitz if issubclass(kind, StationaryNetwork) else Band)(**content["band"])
     declared, penalised = (Pattern(band, **content[key]) for key in ("declared", "penalised"))
-    solution = Solution(pattern=penalised, **content["solution"])
+    solution = (VarSolution if kind.has_effects else Solution)(pattern=penalised, **content["solution"])
     _check_shapes(solution, [declared.weights, declared.ties, penalised.weights, penalised.ties])
-    scores = content["normal_scores"] and NormalScores(**content["normal_scores"])
-    return _NETWORKS[content["network"]](
+    kinds = {"normal_scores": NormalScores, "trend": Trend, "levels": Levels}
+    parts = {name: content[name] and part(**content[name]) for name, part in kinds.items()}
+    return kind(
         solution,
-        Centring(**content["centring"], normal_scores=scores),
+        Centring(**content["centring"], **parts),
         Layout(**content["layout"]),
         declared,
         penalised,

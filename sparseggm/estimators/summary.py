@@ -75,8 +75,7 @@ def _centring(network: Network) -> str:
     by_batch = len(layout.batches) > 1 and centring.center in ("time", "variable", "both")
     steps.append(network.describe_centring() + ", batch by batch" * by_batch)
     steps.append("penalised on the correlation scale" if facts.standardize else "not scaled")
-    if not layout.groups and facts.n != sum(facts.sizes):
-        steps.append(f"that leaves n = {facts.n:.4g}")
+    steps += network.describe_n()
     return "; ".join(steps)
 
 

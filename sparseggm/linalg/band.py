@@ -151,3 +151,60 @@ class Band:
             matrix[now, far] = np.linalg.solve(matrix[near, near], matrix[near, now]).T @ matrix[near, far]
             matrix[far, now] = matrix[now, far].T
         return matrix
+
+
+@dataclass(frozen=True)
+class Toeplitz(Band):
+    """A block-banded matrix whose strips are all alike, so that one strip holds it whatever its length.
+
+    Positions may lie at any time. A cell's own row lies at time 0, and `to_dense` gives just that strip.
+    """
+
+    def cells(self, rows: Array, columns: Array) -> Array:
+        first, second = np.minimum(rows, columns, dtype=np.int64), np.maximum(rows, columns)
+        shift = first - first % self.n_variables
+        return (first - shift) * self.width + second - shift
+
+    def blocks(self, strips: Array, lag: int) -> Array:
+        return strips[..., lag * self.n_variables : (lag + 1) * self.n_variables]
+
+    def outer(self, vector: Array) -> Array:
+        return np.outer(vector, np.tile(vector.ravel(), self.order + 1))[None]
+
+    def from_dense(self, matrix: Array) -> Array:
+        """The mean of each block diagonal, of a matrix over any number of times."""
+        lengths = len(matrix) // self.n_variables - np.arange(self.order + 1)
+        return self.fold(matrix)[None] / np.repeat(lengths, self.n_variables)
+
+    def fold(self, matrices: Array) -> Array:
+        """The sum of each block diagonal, as a strip: the adjoint of `unfold`."""
+        p, n_times = self.n_variables, matrices.shape[-1] // self.n_variables
+        strips = np.zeros((*matrices.shape[:-2], p, self.width))
+        for t in range(n_times):
+            block = matrices[..., t * p : (t + 1) * p, t * p : t * p + self.width]
+            strips[..., : block.shape[-1]] += block
+        return strips
+
+    def unfold(self, strip: Array) -> Array:
+        """The matrix over `order` + 1 times."""
+        p, width = self.n_variables, self.width
+        matrix = np.empty((*strip.shape[:-2], width, width))
+        for start in range(0, width, p):
+            matrix[..., start : start + p, start:] = strip[..., : width - start]
+            matrix[..., start + p :, start : start + p] = strip[..., p : width - start].mT
+        return matrix
+
+    def over(self, n_times: int) -> Band:
+        return Band(self.n_variables, n_times, min(self.order, n_times - 1))
+
+    def repeat(self, strips: Array, n_times: int, outside: float = 0.0) -> Array:
+        """The strips of the matrix over so many times."""
+        band = self.over(n_times)
+        repeated = np.full(band.shape, outside, dtype=strips.dtype)
+        for lag in range(band.order + 1):
+            band.blocks(repeated, lag)[:] = self.blocks(strips, lag)
+        return repeated
+
+    def inner(self, first: Array, second: Array) -> float:
+        """The trace of the product for each time, in which the lagged blocks count twice."""
+        return float(2 * np.vdot(first, second) - np.vdot(self.blocks(first, 0), self.blocks(second, 0)))

@@ -104,7 +104,9 @@ class LowRank(Penalty):
             pairs = zip(blocks, cones, strict=True)
             return np.array([nearest_semidefinite(L.value - cone.dual_value) for L, cone in pairs]), None
 
-        return ConicForm(self.weight * cp.trace(hidden), cones, read, hidden)
+        # One strip that serves all times is wider than it is high.
+        width = self.band.width if n_times == 1 else self.band.size
+        return ConicForm(self.weight * cp.trace(hidden), cones, read, hidden @ np.eye(self.band.size, width))
 
 
 def _within_times(pattern: Pattern, strips: Array) -> Array:

@@ -34,7 +34,8 @@ def path(
     labels = range(band.n_variables) if names is None else list(names)
     for k, (row, column) in enumerate(zip(*band.positions(table.columns[:5].to_numpy()), strict=True)):
         lag = column // band.n_variables - row // band.n_variables
-        label = f"{literal(labels[row % len(labels)])} {'→' if lag else '–'} {literal(labels[column % len(labels)])}"
+        label = f"{literal(labels[row % len(labels)])} – {literal(labels[column % len(labels)])}"
+        label += f" {lag} later" * bool(lag)
         ax.plot(alphas, table.iloc[:, k], color=SERIES[k], marker=MARKERS[k], ms=3.5, markevery=3, label=label)
     if table.shape[1]:
         ax.legend(frameon=False, fontsize=8)

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.patheffects import withStroke
 
-from sparseggm.plot.layout import drawing
+from sparseggm.plot.layout import Drawing, drawing
 from sparseggm.plot.style import INK, NEGATIVE, POSITIVE, axes, literal
 
 
@@ -21,8 +21,9 @@ def network(
 ) -> Axes:
     """Draw a fitted model: blue and solid for a positive edge, orange and dashed for a negative, wider if stronger.
 
-    In a dynamic model a curved arrow runs from the earlier variable to the later, and a ring round a node is
-    the variable's edge to its own future. `when` picks one time or group. Only the `max_edges` strongest edges
+    An edge across times is curved, and a ring round a node is the variable's edge to its own future. An effect of a
+    `GraphicalVAR` is an arrow. A lagged partial correlation is no effect, so a hollow dot marks its later end.
+    `when` picks one time or group. Only the `max_edges` strongest edges
     are drawn, and only the best-connected nodes whose labels do not collide are named.
     """
     ax, picture = axes(ax, (7.5, 7.5)), drawing(model, when, max_edges)
@@ -77,9 +78,15 @@ def network(
             )
             # The head is drawn apart, so that dashes do not break it up.
             head = {"arrowstyle": "-|>", "mutation_scale": 1.1 * diameter + 3 * width, "shrinkB": 0.6 * diameter}
-            ax.add_artist(
-                FancyArrowPatch(tuple(ends[0]), tuple(ends[1]), color=colour[:3], lw=0, zorder=2, **(shape | head))
-            )
+            if picture.has_effects:
+                ax.add_artist(
+                    FancyArrowPatch(tuple(ends[0]), tuple(ends[1]), color=colour[:3], lw=0, zorder=2, **(shape | head))
+                )
+            else:
+                # The curve arrives from its control point.
+                heading = (ends[0] - ends[1]) @ [[0.5, 0.2 * edge.lag], [-0.2 * edge.lag, 0.5]]
+                dot = ends[1] + heading / np.hypot(*heading) * shape["shrinkB"] / unit
+                ax.plot(*dot, "o", ms=2.5 + width, mfc="white", mec=colour[:3], zorder=2)
     if lines:
         segments, colours, widths, styles = map(list, zip(*lines, strict=True))
         ax.add_collection(LineCollection(segments, colors=colours, linewidths=widths, linestyles=styles, zorder=1))
@@ -93,7 +100,7 @@ def network(
         unit,
         diameter,
     )
-    _legend(ax, edges, greatest, picture.remarks)
+    _legend(ax, picture, greatest)
     return ax
 
 
@@ -125,14 +132,18 @@ def _label(ax: Axes, positions: dict[Hashable, Any], most: int, unit: float, dia
                 break
 
 
-def _legend(ax: Axes, edges: Any, greatest: float, remarks: list[str]) -> None:
+def _legend(ax: Axes, picture: Drawing, greatest: float) -> None:
+    edges, remarks = picture.edges, picture.remarks
     handles = [
         Line2D([], [], color=POSITIVE, lw=2, label="positive"),
         Line2D([], [], color=NEGATIVE, lw=2, ls=(0, (2.5, 1.2)), label="negative"),
     ]
     own = edges["source"] == edges["target"]
     if (edges["lag"][~own] > 0).any():
-        handles.append(Line2D([], [], color=INK, marker=">", label="earlier to later"))
+        marker, label = (">", "effect on a later time") if picture.has_effects else ("o", "across times (○ is later)")
+        handles.append(
+            Line2D([], [], color=INK, marker=marker, mfc=INK if picture.has_effects else "white", label=label)
+        )
     if own.any():
         handles.append(Line2D([], [], color=INK, marker="o", ls="", ms=9, mfc="none", label="own past"))
     title = "; ".join([f"widest: |partial correlation| = {greatest:.2f}" if len(edges) else "no edges", *remarks])

@@ -23,6 +23,8 @@ class Drawing:
     edges: pd.DataFrame
     positions: dict[Hashable, Array]
     remarks: list[str]
+    # Whether a lagged edge is an effect, which alone is drawn as an arrow.
+    has_effects: bool
 
 
 def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
@@ -32,7 +34,7 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
     everything = network.pair_edges()
     edges = everything
     if when is not None:
-        if axis is None or when not in network.layout.blocks:
+        if axis is None or when not in network.block_labels:
             raise ValueError(f"The model has no time or group {when!r}.")
         edges = network.edges(expand=True)
         edges = edges[edges[axis] == when]
@@ -59,7 +61,7 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
         remarks.append(f"{len(shown):,} of {len(edges):,} edges")
     if len(graph) < len(variables):
         remarks.append(f"{len(graph):,} of {len(variables):,} variables")
-    return Drawing(shown, _packed(graph), remarks)
+    return Drawing(shown, _packed(graph), remarks, network.has_effects)
 
 
 def _packed(graph: nx.Graph) -> dict[Hashable, Array]:

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from sparseggm.core.pattern import Pattern
 from sparseggm.linalg.band import Array, Band
 from sparseggm.plot.style import FAINT, INK, SERIES, SIGNED, axes, literal
 from sparseggm.structures import Structure
@@ -24,9 +23,9 @@ _MOST_NAMED = 60
 def heatmap(model: Any, ax: Axes | None = None) -> Axes:
     """The partial correlations, with lines between times or groups."""
     ax, network = axes(ax, (7, 6)), model.network_
-    band, n_times = network.band, _times_shown(network.declared)
+    band, n_times = network.span, _times_shown(network.span, network.declared.is_stationary)
     side = n_times * band.n_variables
-    cells = network.solution.partial_correlation_matrix()[:side, :side].tocoo()
+    cells = network.strengths(n_times).tocoo()
     rows, columns, values = cells.row, cells.col, cells.data
     if n_times == 1 and side > _MOST_NAMED:
         rows, columns = _by_cluster(side, rows, columns, values)[np.stack([rows, columns])]
@@ -38,9 +37,13 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
     edge = len(image) * pooled - 0.5
     shown = ax.imshow(image, SIGNED, vmin=-limit, vmax=limit, extent=(-0.5, edge, edge, -0.5), interpolation="nearest")
     ax.figure.colorbar(
-        shown, ax=ax, label="partial correlation", shrink=0.7, extend="neither" if len(values) < 200 else "both"
+        shown,
+        ax=ax,
+        label="partial correlation" + " (directed, across times)" * network.has_effects,
+        shrink=0.7,
+        extend="neither" if len(values) < 200 else "both",
     )
-    _label_blocks(ax, band, n_times, network.layout.variables, network.layout.blocks, network.block_name)
+    _label_blocks(ax, band, n_times, network.layout.variables, network.block_labels, network.block_name)
     if n_times == 1 and side > _MOST_NAMED:
         ax.set_xlabel("variables, ordered by cluster")
     return ax
@@ -64,10 +67,11 @@ def structure(
         pattern, names, times, axis = (
             network.declared,
             network.layout.variables,
-            network.layout.blocks,
+            network.block_labels,
             network.block_name,
         )
-    band, n_times = pattern.band, _times_shown(pattern)
+        pattern = pattern.over(_times_shown(network.span, pattern.is_stationary))
+    band, n_times = pattern.band, _times_shown(pattern.band, pattern.is_stationary)
     shorter, n = Band(band.n_variables, n_times, band.order), len(pattern.representatives)
     labels = shorter.to_dense(pattern.labels[:n_times], outside=n)
     is_tied = np.append(pattern.counts > 2 - pattern.on_diagonal, False)
@@ -93,10 +97,9 @@ def structure(
     return ax
 
 
-def _times_shown(pattern: Pattern) -> int:
+def _times_shown(band: Band, is_stationary: bool) -> int:
     """A stationary matrix repeats itself, so a few times tell all."""
-    band = pattern.band
-    most = band.order + 2 if pattern.is_stationary else 12
+    most = band.order + 2 if is_stationary else 12
     return min(band.n_times, max(min(_MOST_ROWS // band.n_variables, most), band.order + 1))
 
 

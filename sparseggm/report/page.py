@@ -45,6 +45,7 @@ def render_report(model: Any, title: str = "Network") -> str:
         version=__version__,
         certified=model.converged_,
         dynamic=network.block_name == "time",
+        effects=network.has_effects,
         summary=describe(network),
         graph=_graph(model),
         figures=figures,
@@ -64,7 +65,7 @@ def _image(draw: Callable[..., Any], model: Any, size: tuple[float, float]) -> s
 def _table(title: str, table: pd.DataFrame) -> dict[str, Any]:
     numeric = [dtype.kind in "if" for dtype in table.dtypes]
     rows = [
-        [f"{cell:.4g}" if isinstance(cell, float) else cell for cell in row]
+        [f"{cell:.4g}".replace("nan", "") if isinstance(cell, float) else cell for cell in row]
         for row in table.head(MOST_LISTED).itertuples(index=False)
     ]
     columns = [(name.replace("_", " "), is_number) for name, is_number in zip(table.columns, numeric, strict=True)]
@@ -82,9 +83,10 @@ def _graph(model: Any) -> dict[str, Any] | None:
             "ends": (numbers[edge.source], numbers[edge.target]),
             "path": _curve(places[edge.source], places[edge.target], edge.lag),
             "sign": "positive" if edge.partial_correlation > 0 else "negative",
-            "arrow": edge.lag > 0 and edge.source != edge.target,
+            "mark": ("arrow" if picture.has_effects else "dot") * (edge.lag > 0 and edge.source != edge.target),
             "width": round(0.5 + 4 * abs(edge.partial_correlation) / greatest, 2),
-            "text": f"{edge.source} {'→' if edge.lag else '–'} {edge.target}: {edge.partial_correlation:.3f}"
+            "text": f"{edge.source} {'→' if edge.lag and picture.has_effects else '–'} {edge.target}: "
+            + f"{edge.partial_correlation:.3f}"
             + f" at lag {edge.lag}" * (edge.lag > 0),
         }
         for edge in picture.edges.iloc[::-1].itertuples()

@@ -6,25 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from sparseggm.core.problem import NoOptimumError, Problem
-from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
-from sparseggm.selection.path import top_of_grid
-from sparseggm.selection.stopping import EarlyStopping
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
 from sparseggm.solvers import coordinate
 from sparseggm.solvers.table import SolverError
 
 SHRINKAGES = ("lasso", "scad", "mcp")
-# The pilot fit may keep false edges but should lose no true one, so its edges cost less than BIC's.
-PILOT_PRICE = 3.0
-# These constants were chosen by simulation: see benchmarks/defaults.py.
-ADAPTIVE_POWER = 2
-_PILOT_STEP = 0.8
-# A fit that only leads to another needs its deviance no more exactly than this.
-_ROUGH_DEVIANCE = 0.05
-# Where coordinate descent cannot refit a larger model, the support is near singular and Newton's method slow.
-_LARGEST_RESCUED = 150
 _COLLINEAR_ALPHA = 1e-3
 _MAX_REWEIGHTINGS = 30
 SCAD_A, MCP_GAMMA = 3.7, 3.0
@@ -34,48 +22,12 @@ class UnfitSupportError(NoOptimumError):
     """The data cannot fit this many edges without a penalty."""
 
 
-def falling_alphas(top: float, depth: float, step: float, power: int = 1) -> Iterator[float]:
-    """The automatic grid, down to (depth ** power) · top. A search takes values until it is settled."""
-    count = 1 + int(np.log(depth) / np.log(step)) if top > 0 else 1
-    return (top * step ** (power * k) for k in range(count))
-
-
-def rough_tolerance(task: Task) -> float:
-    return max(task.tol, _ROUGH_DEVIANCE / task.moments.n)
-
-
-def pilot_fit(task: Task) -> Solution:
-    """The best fit along the plain path, by a generous criterion."""
-    stopping, fit = EarlyStopping(patience=2), None
-    # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
-    depth = min(0.05, 0.3 / np.sqrt(task.n_values / task.problem.band.n_variables))
-    for alpha in falling_alphas(top_of_grid(task.problem), depth, _PILOT_STEP):
-        try:
-            fit = task.fit(task.problem.at(alpha), fit, rough_tolerance(task))
-        except NoOptimumError:
-            if fit is None:
-                raise
-            break
-        if stopping.add(fit.df, fit.deviance + PILOT_PRICE * fit.df):
-            best = fit.solution.stored()
-        if stopping.should_stop() or fit.df > task.n_values:
-            break
-    return best
-
-
-def with_adaptive_weights(task: Task) -> Problem:
-    """The adaptive lasso (Zou 2006): weights 1 / partial correlation² from a pilot fit, whose zeros stay zero."""
-    pilot = pilot_fit(task)
-    factors = np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER
-    return replace(task.problem, pattern=task.problem.pattern.reweighted(pilot.cells, factors))
-
-
 class PathFitter:
     """Makes the estimate at one alpha after another, each started from the last."""
 
     def __init__(self, task: Task, tuning: Tuning) -> None:
         self.task, self.tuning = task, tuning
-        self.problem = with_adaptive_weights(task) if tuning.adaptive else task.problem
+        self.problem = replace(task.problem, pattern=tuning.pilot(task)) if tuning.adaptive else task.problem
         self._penalised: Fit | None = None
         self._refitted: Fit | None = None
         self._floor = 0.0
@@ -85,7 +37,7 @@ class PathFitter:
 
         If `rough`, a refit is only as accurate as a criterion needs.
         """
-        tol = rough_tolerance(self.task) if rough and self.tuning.refit else self.task.tol
+        tol = self.task.rough_tol if rough and self.tuning.refit else self.task.tol
         for alpha in alphas:
             try:
                 fit = self.penalised(alpha, tol).stored()
@@ -124,7 +76,7 @@ class PathFitter:
         untied = self.problem.pattern.ties is None and self.problem.coupling is None
         if fit.n_edges and (fit.df > task.n_values / 2 or (untied and _has_core(*band.positions(cells), fit.n / 2))):
             raise UnfitSupportError(f"These {fit.n_edges:,} edges are too many for so few samples without a penalty.")
-        if task.solver == "auto" and band.size > _LARGEST_RESCUED and coordinate.accepts(self.problem):
+        if task.solver == "auto" and band.size > coordinate.LARGEST_RESCUED and coordinate.accepts(self.problem):
             task = replace(task, solver="coordinate")
         problem = replace(task.problem, pattern=task.problem.pattern.reweighted(cells, np.ones(len(cells))))
         if problem.coupling is not None and problem.coupling.selects_edges:

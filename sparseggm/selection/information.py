@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparseggm.core.information import inverse_root
+from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.dense import dense_log_det
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Criterion, UndefinedCriterionError
 
@@ -49,6 +51,9 @@ class EBIC(BIC):
         if problem.coupling is not None and problem.coupling.selects_edges:
             places = np.unique(fit.solution.cells % (band.n_variables * band.width))
             n_choices, n_nodes = len(places) - band.n_variables, band.n_variables
+        if fit.solution.band.n_times == 1:  # Where one strip serves all times, own lags are no choice among many.
+            rows, columns = band.positions(fit.solution.cells)
+            n_choices -= int(np.sum((rows != columns) & (rows == columns % band.n_variables)))
         return super().value(fit) + 4 * self.gamma * n_choices * float(np.log(n_nodes))
 
 
@@ -105,14 +110,20 @@ class KLCV(_UsesInformation):
     def value(self, fit: Fit) -> float:
         if (root := self._inverse_root(fit)) is None:
             return np.inf
-        scores = fit.task.design.scores(fit.task.observations("KLCV"), fit.moments, fit.solution)
-        spread, n, log_det = (scores - scores.mean(axis=0)) @ root.T, len(scores), fit.solution.log_det
+        data = fit.task.observations("KLCV")
+        scores = fit.task.design.scores(data, fit.moments, fit.solution)
+        spread, n, log_det = (scores - scores.mean(axis=0)) @ root.T, len(scores), _log_det(fit.solution)
         # A replicate lies further from the mean of the others than from the mean that includes it.
         stretch = n / _free_replicates(fit.task)
-        trace = (fit.loss + log_det) * stretch**2 * fit.n / n
+        trace = (fit.loss + log_det) * stretch**2 * fit.n / fit.task.design.size(data)
         optimism = stretch**3 * np.vdot(spread, spread) / (n * (n - 1))
         constant = np.broadcast_to(np.log(2 * np.pi * fit.moments.centring.scale**2), fit.problem.band.shape[:2]).sum()
         return float(trace - log_det + optimism + constant) / 2
+
+
+def _log_det(solution: Solution) -> float:
+    process = solution.autoregression
+    return solution.log_det if process is None else dense_log_det(process.precision)
 
 
 def _free_replicates(task: Task) -> int:

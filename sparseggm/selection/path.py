@@ -50,6 +50,12 @@ def top_of_grid(problem: Problem) -> float:
     return alpha_max(problem) * (1 + (1e-6 if problem.pattern.has_exempt_edges else 1e-12))
 
 
+def falling_alphas(top: float, depth: float, step: float, power: int = 1) -> Iterator[float]:
+    """The automatic grid, down to (depth ** power) · top. A search takes values until it stops."""
+    count = 1 + int(np.log(depth) / np.log(step)) if top > 0 else 1
+    return (top * step ** (power * k) for k in range(count))
+
+
 def alpha_grid(problem: Problem, n_alphas: int, least_ratio: float) -> list[float]:
     top = top_of_grid(problem)
     return list(top * np.geomspace(1, least_ratio, n_alphas)) if top > 0 else [0.0]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from sparseggm.core.problem import NoOptimumError
-from sparseggm.data.density import deviance
 from sparseggm.data.observations import Observations
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.seeds import generator
@@ -53,7 +52,7 @@ def _scorer(task: Task, tuning: Tuning, parts: list[_Part], combine: Callable[[t
 
 
 def _held_out_deviance(held_out: Observations, fit: Fit) -> float:
-    return deviance(fit.solution, fit.moments.centring, held_out)
+    return fit.task.design.held_out_deviance(fit.solution, fit.moments.centring, held_out)
 
 
 def _support(fit: Fit) -> Array:
@@ -66,13 +65,13 @@ class CV(Criterion):
 
     cv: Any = 5
 
-    per_replicate = True
+    per_replicate, is_in_sample = True, False
     # Handing out jobs takes as long as a small fit.
     chunk = 4
 
     def scorer(self, task: Task, tuning: Tuning) -> Scorer:
         folds = units_of(task, "Cross-validation").folds(self.cv)
-        size = sum(held_out.counts.mean() for _, held_out in folds)
+        size = sum(task.design.held_out_size(held_out) for _, held_out in folds)
         parts = [_Part(training, partial(_held_out_deviance, held_out)) for training, held_out in folds]
         return _scorer(task, tuning, parts, lambda deviances: float(sum(deviances) / size / 2))
 

@@ -13,8 +13,9 @@ from sparseggm.core.penalty import Penalty
 from sparseggm.core.problem import NoOptimumError
 from sparseggm.runtime.threads import threads_for
 from sparseggm.runtime.workers import progress
-from sparseggm.selection.fitter import ADAPTIVE_POWER, PathFitter, UnfitSupportError, falling_alphas
-from sparseggm.selection.path import top_of_grid
+from sparseggm.selection.fitter import PathFitter, UnfitSupportError
+from sparseggm.selection.path import falling_alphas, top_of_grid
+from sparseggm.selection.pilots import ADAPTIVE_POWER
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Scorer, Tuning, UndefinedCriterionError
 

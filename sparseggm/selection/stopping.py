@@ -53,7 +53,8 @@ class EarlyStopping:
         costs = np.diff(values) / np.maximum(np.diff(sizes), 1)
         risen = values[-1] - self.points[self.best][1] > _CLEAR_RISE + _RISE_PER_PARAMETER * self.points[self.best][0]
         may_turn = costs[-1] < 0.7 * costs[-2]
-        return bool(risen and costs[-1] > 0 and not may_turn)
+        is_stale = len(self.points) - 1 - self.best >= 2 * self.patience and (costs > 0).all()
+        return bool((risen or is_stale) and costs[-1] > 0 and not may_turn)
 
 
 class Threshold:

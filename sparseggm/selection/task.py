@@ -10,10 +10,14 @@ from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Observations
+from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
 from sparseggm.solvers import solve_problem, solve_within_budget
 
 MAX_EM_STEPS = 500
+_EM_MEMORY = 6
+# A fit that only leads to another needs its deviance no more exactly than this.
+_ROUGH_DEVIANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +37,11 @@ class Task:
 
     @property
     def n_values(self) -> float:
-        """How many numbers the data hold, once they are centred."""
-        return self.moments.n * self.problem.band.size - (self.data.n_missing if self.data else 0)
+        return self.design.n_values(self.data, self.moments.n)
+
+    @property
+    def rough_tol(self) -> float:
+        return max(self.tol, _ROUGH_DEVIANCE / self.moments.n)
 
     @property
     def is_large(self) -> bool:
@@ -69,15 +76,38 @@ class Task:
             solution = solve(problem, start=solution)
             return Fit(self, problem, solution, self.moments, solution.loss)
 
-        moments, last = self.moments if start is None else start.moments, np.inf
+        moments, last, anderson = self.moments if start is None else start.moments, np.inf, Anderson(_EM_MEMORY)
         for n_steps in range(1, MAX_EM_STEPS + 1):
             solution = solve(replace(problem, likelihood=moments.likelihood), start=solution)
             expected, loss = self.design.expected(self.data, moments, solution)
             objective = loss + solution.objective - solution.loss
-            if last - objective <= 0.1 * tol:
+            if abs(last - objective) <= 0.1 * tol:
                 return Fit(self, problem, solution, moments, loss, n_steps)
-            moments, last = expected, objective
+            moments, last = _extrapolated(anderson, self.moments, moments, expected), objective
         return Fit(self, problem, replace(solution, converged=False), moments, loss, n_steps)
+
+
+def _units(matrix: Array) -> Array:
+    roots = np.sqrt(matrix.diagonal(axis1=-2, axis2=-1))
+    return roots[..., :, None] * roots[..., None, :]
+
+
+def _extrapolated(anderson: Anderson, first: Moments, moments: Moments, expected: Moments) -> Moments:
+    """A step beyond EM's own (Henderson and Varadhan 2019), unless that halves a matrix in some direction."""
+    parts = expected.parts()
+    if not parts:
+        return expected
+    units = np.concatenate([_units(part).ravel() for part in first.parts()])
+    point, target = (np.concatenate([part.ravel() for part in each.parts()]) / units for each in (moments, expected))
+    flat = np.split(anderson.next(point, target - point) * units, np.cumsum([part.size for part in parts])[:-1])
+    moved = [values.reshape(part.shape) for values, part in zip(flat, parts, strict=True)]
+    try:
+        for new, old in zip(moved, parts, strict=True):
+            np.linalg.cholesky(new - old / 2 + 1e-9 * old * np.eye(old.shape[-1]))
+    except np.linalg.LinAlgError:
+        anderson.reset()
+        return expected
+    return expected.with_parts(moved)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from sparseggm.core.pattern import Pattern
+from sparseggm.selection.pilots import lasso_pilot
 from sparseggm.selection.stopping import EarlyStopping, StoppingRule
 from sparseggm.selection.task import Fit, Task
 
@@ -44,6 +46,8 @@ class Criterion:
 
     per_replicate: ClassVar[bool] = False
     measures_fit: ClassVar[bool] = True
+    # Whether its value starts from the fit's own loss, and not from held-out data.
+    is_in_sample: ClassVar[bool] = True
     # How many alphas `scorer` takes at a time.
     chunk: ClassVar[int] = 1
 
@@ -93,3 +97,4 @@ class Tuning:
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0
+    pilot: Callable[[Task], Pattern] = lasso_pilot

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
 
 from sparseggm.core.information import inverse_root
@@ -18,6 +17,8 @@ from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
 
 _NEEDS_MAXIMUM = "Wald intervals need an unpenalised fit: use alpha=0 with a Support, or refit=True, or the bootstrap."
+# The information that an unknown level takes from its series, in transitions: more than 1, as the series persists.
+_LEVEL_COST = 3
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,16 @@ def _estimate_again(units: Units, tuning: Tuning, cells: Array, rng: np.random.G
 def check_wald(task: Task) -> None:
     if not task.problem.is_lasso:
         raise ValueError(_NEEDS_MAXIMUM)
-    if task.needs_em or task.design.margins != "gaussian":
+    if (task.data is not None and task.data.n_missing) or task.design.margins != "gaussian":
         raise ValueError("Wald intervals would be too narrow with missing values or ranks. Use the bootstrap.")
+    if _spent_on_levels(task) > task.moments.n / 2:
+        raise ValueError(
+            "Wald intervals would be too narrow for short series with their own levels. Use the bootstrap."
+        )
+
+
+def _spent_on_levels(task: Task) -> float:
+    return 0.0 if task.moments.centring.levels is None else _LEVEL_COST * task.observations("Wald").n_replicates
 
 
 def wald(fit: Fit, level: float) -> Uncertainty:
@@ -73,15 +82,10 @@ def wald(fit: Fit, level: float) -> Uncertainty:
     root = inverse_root(fit.moments.likelihood.information(solution), solution)
     if root is None:
         raise ValueError("The information matrix is singular, so there are no Wald intervals.")
-    correlations, own = solution.partial_correlations(), np.arange(len(root))
-    first, second = (solution.diagonal_places[end] for end in solution.pattern.band.positions(solution.cells))
-    # The gradient of each partial correlation in its own parameter and in those of its two ends.
-    slopes = np.concatenate(
-        [correlations / solution.values, *(-correlations / (2 * solution.values[end]) for end in (first, second))]
-    )
-    gradients = sparse.csr_array((slopes, (np.tile(own, 3), np.concatenate([own, first, second]))))
-    errors = np.linalg.norm(gradients @ root.T, axis=1) * np.sqrt(2 / fit.n)
-    correlations = np.where(own == first, 0.0, correlations)
+    correlations, (rows, columns) = solution.partial_correlations(), solution.band.positions(solution.cells)
+    n = fit.n - _spent_on_levels(fit.task)
+    errors = np.linalg.norm(solution.correlation_gradients() @ root.T, axis=1) * np.sqrt(2 / n)
+    correlations = np.where(rows == columns, 0.0, correlations)
     margin = ndtri((1 + level) / 2) * errors / (1 - correlations**2)
     return Uncertainty(
         "Wald's method", level, np.tanh(np.arctanh(correlations) - margin), np.tanh(np.arctanh(correlations) + margin)

@@ -12,13 +12,16 @@ from sparseggm.simulate.chains import dynamic_truth
 from sparseggm.simulate.completion import complete
 from sparseggm.simulate.generators import METHODS, ground_truth
 from sparseggm.simulate.graphs import GRAPHS, named_graph
-from sparseggm.simulate.truth import DynamicTruth, GroundTruth
+from sparseggm.simulate.truth import DynamicTruth, GroundTruth, StationaryTruth, VarTruth
+from sparseggm.simulate.var import var_truth
 
 __all__ = [
     "GRAPHS",
     "METHODS",
     "DynamicTruth",
     "GroundTruth",
+    "StationaryTruth",
+    "VarTruth",
     "complete",
     "consistency_score",
     "dynamic_truth",
@@ -29,4 +32,5 @@ __all__ = [
     "named_graph",
     "recovery_by_degree_sum",
     "strength_by_degree_sum",
+    "var_truth",
 ]

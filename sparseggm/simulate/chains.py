@@ -6,36 +6,58 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from sparseggm.linalg.band import Array, Band
+from sparseggm.core.autoregression import Autoregression
+from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.seeds import generator
 from sparseggm.runtime.threads import threads_for
 from sparseggm.simulate.graphs import adjacency_of
-from sparseggm.simulate.truth import DynamicTruth
+from sparseggm.simulate.truth import DynamicTruth, StationaryTruth
 from sparseggm.structures import Dynamic, Structure
+from sparseggm.structures.dynamic import uses_conditional
 
 # The edges are scaled on this many times, and then checked on all.
 _TIMES_FOR_SCALING = 100
 
 
 def dynamic_truth(
-    structure: Structure, within: Any = None, across: Any = None, strength: float = 0.8, random_state: Any = None
+    structure: Structure,
+    within: Any = None,
+    across: Any = None,
+    strength: float = 0.8,
+    random_state: Any = None,
+    *,
+    likelihood: str = "auto",
 ) -> DynamicTruth:
     """A random precision matrix that obeys a `Dynamic` structure, at a cost linear in the number of times.
 
     Parameters
     ----------
-    structure
+    structure : Structure
         A `Dynamic`, alone or combined with others.
-    within
+    within : networkx.Graph, array-like, mapping or None, default=None
         The graph within each time; its nodes name the variables. None allows every edge that the structure
         does. A mapping {first time: graph} gives a network that changes at those times and keeps the values
         of the edges that stay; it needs a "free" network.
-    across
+    across : networkx.Graph, array-like, mapping, list or None, default=None
         The graph from each time to the next, directed or not, or such a mapping; a list gives one for each
         lag from 1. A variable's edge to its own future is set by the structure alone, and is positive.
-    strength
+    strength : float, default=0.8
         From 0 to below 1: one minus the least eigenvalue of Θ scaled to a unit diagonal.
+    random_state : int, Generator or None, default=None
+        The seed.
+    likelihood : {"auto", "conditional", "joint"}, default="auto"
+        As in `DynamicGGM`. "conditional" draws a stretch of a stationary process, and "joint" takes the ties
+        literally at the ends. "auto": conditional when every effect is the same at all times.
+
+    Returns
+    -------
+    DynamicTruth
+        A `StationaryTruth` if it is conditional.
+
+    References
+    ----------
+    Wit and Abbruzzo (2015). Factorial graphical models for dynamic networks. Network Science 3, 37-57.
 
     Examples
     --------
@@ -47,6 +69,8 @@ def dynamic_truth(
         raise ValueError(f"structure must be a {Dynamic.__name__}, alone or combined with others.")
     if not 0 <= strength < 1:
         raise ValueError(f"strength must lie in [0, 1), not be {strength!r}.")
+    chains = [part for part in structure.parts if isinstance(part, Dynamic)]
+    is_conditional = uses_conditional(likelihood, any(chain.is_stationary for chain in chains))
     band, rng = structure.band, generator(random_state)
     graphs = [within, *(across if isinstance(across, list) else band.order * [across])]
     if len(graphs) != band.order + 1:
@@ -58,7 +82,7 @@ def dynamic_truth(
     allowed = np.ones(band.shape, dtype=bool)
     for lag, graph in enumerate(graphs):
         if graph is not None:
-            band.blocks(allowed, lag)[:] = _schedule(graph, names, band.n_times - lag, directed=lag > 0)
+            band.blocks(allowed, lag)[:] = schedule(graph, names, band.n_times - lag, directed=lag > 0)
         own = np.einsum("tii->ti", band.blocks(values, lag))
         own[:] = -np.abs(own) if lag else rng.uniform(0.8, 1.2, own.shape)
     if any(isinstance(graph, Mapping) for graph in graphs):
@@ -70,7 +94,16 @@ def dynamic_truth(
         )
     strips = pattern.scatter(np.where(kept > 0, values.ravel()[pattern.representatives], 0.0))
     with threads_for(band.width):
-        return DynamicTruth(band, _with_strength(band, strips, strength), names)
+        if not is_conditional:
+            return DynamicTruth(band, _with_strength(band, strips, strength), names)
+        strip = Toeplitz(band.n_variables, 1, band.order)
+        chain = _with_strength(strip.over(_TIMES_FOR_SCALING), strip.repeat(strips[:1], _TIMES_FOR_SCALING), strength)[
+            :1
+        ]
+        try:
+            return StationaryTruth.of(Autoregression.of_chain(strip, chain[0]), band, names, chain)
+        except np.linalg.LinAlgError:
+            raise ValueError(f"The strength {strength} is too near 1 for a stationary process.") from None
 
 
 def _names(within: Any, p: int) -> list[Hashable]:
@@ -81,7 +114,7 @@ def _names(within: Any, p: int) -> list[Hashable]:
     return list(range(p)) if set(names) == set(range(p)) else names
 
 
-def _schedule(graph: Any, names: Sequence[Hashable], n_times: int, directed: bool) -> Array:
+def schedule(graph: Any, names: Sequence[Hashable], n_times: int, directed: bool) -> Array:
     """The allowed cells at each time."""
     changes = graph if isinstance(graph, Mapping) else {0: graph}
     if 0 not in changes or not set(changes) <= set(range(n_times)):

@@ -3,16 +3,19 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
+from sparseggm.core.autoregression import Autoregression
 from sparseggm.core.precision import Precision
+from sparseggm.core.var import VarPrecision, as_strips
 from sparseggm.data.edges import edge_columns, strongest_first
+from sparseggm.data.places import Places
 from sparseggm.data.series import tidy
-from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.memory import require_memory
 from sparseggm.runtime.seeds import generator
@@ -43,9 +46,16 @@ class _Truth:
     def _matrix(self) -> Precision:
         return Precision.from_strips(self.band, self.strips)
 
+    def edge_matrix(self, effects: bool = False) -> Any:
+        """A sparse matrix that is non-zero at the edges. With `effects`, they are those that a VAR would have."""
+        if effects:
+            raise ValueError("Only a stationary truth has effects.")
+        return self._matrix.sparse_precision()
+
     def edges(self) -> pd.DataFrame:
         """A row for each edge, strongest first, with the columns of an estimator's `edges(expand=True)`."""
-        table, times, lags, _ = edge_columns(self._matrix, self.names)
+        table, rows, columns, _ = edge_columns(self._matrix, self.names)
+        times, lags = rows // len(self.names), columns // len(self.names) - rows // len(self.names)
         table |= {"lag": lags, "time": times} if isinstance(self, DynamicTruth) else {}
         return strongest_first(table, table["partial_correlation"])
 
@@ -88,4 +98,65 @@ class DynamicTruth(_Truth):
     def sample(self, n: int = 1, random_state: Any = None) -> pd.DataFrame:
         """A tidy table of n replicates, with the columns "replicate", "time" and one for each variable."""
         labels = pd.DataFrame({"replicate": range(n)})
-        return tidy(self.draw(n, random_state), labels, "time", range(self.band.n_times), self.names)
+        return tidy(self.draw(n, random_state), labels, ["time"], range(self.band.n_times), self.names)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StationaryTruth(DynamicTruth):
+    """A stretch of a stationary process. Its edges are those of the endless `chain`, as in a conditional fit.
+
+    Attributes
+    ----------
+    precision : ndarray of shape (p * times, p * times)
+        Of the stretch. Its first and last blocks are dense, since the times beyond them are unseen.
+    coefficients : ndarray of shape (order, p, p)
+        As an estimator's `coefficients_`.
+    innovation_precision : ndarray of shape (p, p)
+        The precision of a time given its past.
+    """
+
+    process: Autoregression
+    chain: Array
+
+    @classmethod
+    def of(cls, process: Autoregression, band: Band, names: list[Hashable], chain: Array | None = None) -> Self:
+        if chain is None:
+            chain = Toeplitz(band.n_variables, 1, band.order).fold(process.window_precision)[None]
+        return cls(
+            band, Places(band.n_variables, band.order).series(process, band.n_times, chain), names, process, chain
+        )
+
+    @property
+    def coefficients(self) -> Array:
+        return self.process.coefficients
+
+    @property
+    def innovation_precision(self) -> Array:
+        return self.process.precision
+
+    def _repeated(self, strips: Array) -> Precision:
+        strips = Toeplitz(self.band.n_variables, 1, self.band.order).repeat(strips, self.band.n_times)
+        return Precision.from_strips(self.band, strips)
+
+    @cached_property
+    def _matrix(self) -> Precision:
+        return self._repeated(self.chain)
+
+    def edge_matrix(self, effects: bool = False) -> Any:
+        matrix = self._repeated(as_strips(self.process.precision, self.process.slopes)) if effects else self._matrix
+        return matrix.sparse_precision()
+
+
+class VarTruth(StationaryTruth):
+    """A stationary truth whose `coefficients` and `innovation_precision` are sparse."""
+
+    def edges(self) -> pd.DataFrame:
+        """A row for each edge, strongest first, with the columns of a `GraphicalVAR`'s `edges()`."""
+        p, process = self.band.n_variables, self.process
+        strips, band = as_strips(process.precision, -process.slopes), Toeplitz(p, 1, self.band.order)
+        table, rows, columns, _ = edge_columns(VarPrecision.from_strips(band, strips), self.names)
+        effects = process.rescaled(process.stationary_covariance.diagonal()[:p] ** -0.5).slopes
+        table["precision"] = np.where(columns < p, table["precision"], np.nan)
+        table |= {"lag": columns // p, "time": np.full(len(rows), "all")}
+        table["effect"] = as_strips(np.full((p, p), np.nan), effects)[0, rows, columns]
+        return strongest_first(table, table["partial_correlation"])

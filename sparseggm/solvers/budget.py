@@ -75,7 +75,7 @@ def _spend(problem: Problem, penalised: Solution, budget: float, tol: float) -> 
         kept = values != 0
         classes = None if best.classes is None else best.classes[kept]
         rescaled = replace(best, cells=best.cells[kept], values=values[kept], classes=classes)
-        rescaled = problem.at(0.0).solution(rescaled, problem.likelihood.loss(rescaled), bound)
+        rescaled = problem.at(0.0).solution(rescaled, problem.likelihood.value(rescaled), bound)
         if rescaled.objective < best.objective:
             best = replace(rescaled, alpha=best.alpha, n_iter=best.n_iter, solver=best.solver)
     gap = abs(best.objective - bound)

@@ -12,11 +12,12 @@ import numpy as np
 
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
+from sparseggm.core.var import VarLikelihood
 from sparseggm.solvers.formulation import Formulation
 
 
 def accepts(problem: Problem) -> bool:
-    return True
+    return not isinstance(problem.likelihood, VarLikelihood)
 
 
 def backends() -> list[str]:

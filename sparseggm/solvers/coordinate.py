@@ -25,6 +25,8 @@ from sparseggm.solvers.columns import Progress, Status, Workspace, descend
 from sparseggm.solvers.regressions import Regressions
 
 MAX_SWEEPS = 300
+# Where this solver cannot refit a larger model, the support is near singular and Newton's method slow.
+LARGEST_RESCUED = 150
 # A band this many cliques long is cheaper to factorise as a band than to treat as dense.
 _LONGEST_BAND = 16
 _FEW_LINKS = 12

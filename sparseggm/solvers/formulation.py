@@ -38,7 +38,7 @@ class Formulation:
             basis = sparse.csr_array((values, (entries, labels[entries])), shape=(len(labels), len(self.unit)))
             return cp.reshape(basis @ self.x, units.shape, order="C")
 
-        units = np.outer(deviations, deviations)
+        units = band.to_dense(band.outer(deviations), outside=1.0)
         scaled, objective, links, self.coupling = matrix(units), cp.Constant(0), list[Any](), None
         if problem.coupling is not None:
             self.coupling = problem.coupling.conic_form(pattern, cp.multiply(self.unit, self.x))

@@ -1,13 +1,17 @@
 """ADMM, for problems with a second penalty (Boyd, Parikh, Chu, Peleato and Eckstein 2011).
 
-It alternates the proximal map of the likelihood, which acts on eigenvalues, with that of the two penalties
+It alternates the proximal map of the likelihood  with that of the two penalties
 together. Anderson's method extrapolates the whole state. Everything is on the correlation scale.
 """
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from sparseggm.core.conditional import ConditionalLikelihood
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.core.proximal import SoftThreshold
@@ -25,9 +29,7 @@ _STEPS_BETWEEN_CHECKS = 100
 
 
 def accepts(problem: Problem) -> bool:
-    return (
-        isinstance(problem.likelihood, JointLikelihood) and problem.coupling is not None and problem.constraints is None
-    )
+    return problem.coupling is not None and problem.constraints is None
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
@@ -54,26 +56,85 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     return None if best is None else replace(best, n_iter=n_steps)
 
 
-class _LogDet:
-    """The proximal map of -weight · logdet X + tr(SX), block by block.
+class _Smooth(ABC):
+    """The proximal map of the loss, on whichever `blocks` of the matrix it is simplest."""
 
-    An eigendecomposition costs as much as twenty matrix products. So near the last one, the map is replaced
-    by its derivative there, which takes four.
-    """
-
+    rho = _RHO
     spectrum: Array
-    _vectors: Array
-    _slopes: Array
-    _value: Array
-
-    def __init__(self, S: Array, weights: Array | float) -> None:
-        self.S, self.weights, self.rho = S, weights, _RHO
-        self._centre: Array | None = None
 
     def balanced_rho(self) -> float:
         """The typical curvature of -logdet at the last result."""
         spectrum = self.spectrum
         return _RHO / float(np.exp(np.log(spectrum).mean()) * np.sqrt(spectrum.min() * spectrum.max()))
+
+    def blocks(self, strips: Array) -> Array:
+        return strips
+
+    def strips(self, blocks: Array) -> Array:
+        return blocks
+
+    @abstractmethod
+    def prox(self, point: Array, reach: float) -> Array: ...
+
+    @abstractmethod
+    def source_of(self, start: Solution) -> Array:
+        """Balance rho for `start`, and return the point that the map sends to it."""
+
+
+class _Conditional(_Smooth):
+    """Newton's method on the dual, from where the last step left it."""
+
+    def __init__(self, likelihood: ConditionalLikelihood, units: Array) -> None:
+        require_memory(60 * likelihood.band.width**2, f"A second penalty on {likelihood.band.size:,} variables")
+        self.likelihood, self.units, self.point = likelihood, units, likelihood.point_near(None)
+
+    @property
+    def spectrum(self) -> Array:  # type: ignore[override]
+        return np.linalg.eigvalsh(self.point.process.precision * self.likelihood.band.blocks(self.units, 0))
+
+    def prox(self, point: Array, reach: float) -> Array:
+        ridge = 1 / (self.rho * self.units**2)
+        self.point = self.likelihood.maximise(point / self.units, self.point.dual, ridge) or self.point
+        return point + self.point.dual / (self.rho * self.units)
+
+    def source_of(self, start: Solution) -> Array:
+        self.point = self.likelihood.point_near(start.dual)
+        self.rho = self.balanced_rho()
+        return start.strips() * self.units - self.point.dual / (self.rho * self.units)
+
+
+class _Joint(_Smooth):
+    """The map acts on each block's eigenvalues.
+
+    An eigendecomposition costs as much as twenty matrix products. So near the last one, the map is replaced
+    by its derivative there, which takes four.
+    """
+
+    _vectors: Array
+    _slopes: Array
+    _value: Array
+
+    def __init__(self, likelihood: JointLikelihood, units: Array) -> None:
+        self.band = band = likelihood.band
+        require_memory(
+            60 * (band.size**2 if band.order else band.n_cells), f"A second penalty on {band.size:,} variables"
+        )
+        self.units, self.weights = units, likelihood.weights[: 1 if band.order else None, None]
+        self.S = self.blocks(likelihood.covariance / np.where(units > 0, units, 1.0))
+        self._centre: Array | None = None
+
+    def blocks(self, strips: Array) -> Array:
+        """Independent times are separate blocks. Lagged edges make the whole matrix one."""
+        return self.band.to_dense(strips)[None] if self.band.order else strips
+
+    def strips(self, blocks: Array) -> Array:
+        return self.band.from_dense(blocks[0]) if self.band.order else blocks
+
+    def source_of(self, start: Solution) -> Array:
+        point = self.blocks(start.strips() * self.units)
+        self.spectrum = np.linalg.eigvalsh(point)
+        self.rho = self.balanced_rho()
+        return point + (self.S - self.weights[:, :, None] * np.linalg.inv(point)) / self.rho
 
     def prox(self, point: Array, reach: float) -> Array:
         """The derivative serves up to the squared distance `reach`, and errs by about its square."""
@@ -96,43 +157,26 @@ class _Splitting:
     """The state is one vector: a point among the likelihood's blocks, and then the penalties' memory."""
 
     def __init__(self, problem: Problem, start: Solution | None) -> None:
-        self.band = band = problem.band
-        n_numbers = band.n_cells if band.order == 0 else band.size**2
-        require_memory(60 * n_numbers, f"A second penalty on {band.size:,} variables")
-        assert isinstance(problem.likelihood, JointLikelihood)
         assert problem.coupling is not None
         lasso = SoftThreshold(problem.pattern, problem.slopes, np.sqrt(problem.likelihood.variances))
-        self.penalties, units = problem.coupling.proximal_step(lasso), lasso.units
-        weights = problem.likelihood.weights[: None if band.order == 0 else 1, None]
-        S = self._blocks(problem.likelihood.covariance / np.where(units > 0, units, 1.0))
-        self.likelihood = likelihood = _LogDet(S, weights)
-
+        kind: Any = _Conditional if isinstance(problem.likelihood, ConditionalLikelihood) else _Joint
+        self.likelihood: _Smooth = kind(problem.likelihood, lasso.units)
+        self.penalties = problem.coupling.proximal_step(lasso)
         if start is None or np.isinf(start.objective):
-            start, point = None, self._blocks(problem.pattern.scatter(problem.diagonal_guess()) * units)
+            start, point = None, self.likelihood.blocks(problem.pattern.scatter(problem.diagonal_guess()) * lasso.units)
         else:
-            # The point that the likelihood's map sends to the start.
-            point = self._blocks(start.strips() * units)
-            likelihood.spectrum = np.linalg.eigvalsh(point)
-            likelihood.rho = likelihood.balanced_rho()
-            point += (likelihood.S - weights[:, :, None] * np.linalg.inv(point)) / likelihood.rho
-        self.state = np.concatenate([point.ravel(), self.penalties.recall(start, likelihood.rho)])
-
-    def _blocks(self, strips: Array) -> Array:
-        """Independent times are separate blocks. Lagged edges make the whole matrix one."""
-        return strips if self.band.order == 0 else self.band.to_dense(strips)[None]
+            point = self.likelihood.source_of(start)
+        self.shape = point.shape
+        self.state = np.concatenate([point.ravel(), self.penalties.recall(start, self.likelihood.rho)])
 
     def _parts(self, state: Array) -> tuple[Array, Array]:
-        S = self.likelihood.S
-        return state[: S.size].reshape(S.shape), state[S.size :]
+        return state[: math.prod(self.shape)].reshape(self.shape), state[math.prod(self.shape) :]
 
     def step(self, state: Array, reach: float) -> Array:
-        point, memory = self._parts(state)
-        self.smooth = self.likelihood.prox(point, reach)
-        target = 2 * self.smooth - point
-        strips, following = self.penalties(
-            target if self.band.order == 0 else self.band.from_dense(target[0]), memory, self.likelihood.rho
-        )
-        return np.concatenate([_RELAXATION * (self._blocks(strips) - self.smooth).ravel(), following - memory])
+        (point, memory), likelihood = self._parts(state), self.likelihood
+        self.smooth = likelihood.prox(point, reach)
+        strips, following = self.penalties(likelihood.strips(2 * self.smooth - point), memory, likelihood.rho)
+        return np.concatenate([_RELAXATION * (likelihood.blocks(strips) - self.smooth).ravel(), following - memory])
 
     def balance(self, state: Array) -> bool:
         """If rho is far from balanced, change it and the state to match."""

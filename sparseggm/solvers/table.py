@@ -10,7 +10,18 @@ import numpy as np
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
-from sparseggm.solvers import alternation, conic, coordinate, dense, inverse, newton, pooled, splitting
+from sparseggm.solvers import (
+    alternation,
+    conic,
+    coordinate,
+    dense,
+    dual_newton,
+    inverse,
+    newton,
+    pooled,
+    splitting,
+    var,
+)
 
 
 class Solver(Protocol):
@@ -27,6 +38,8 @@ SOLVERS: dict[str, Solver] = {
     "dense": dense,
     "pooled": pooled,
     "newton": newton,
+    "dual_newton": dual_newton,
+    "var": var,
     "alternation": alternation,
     "splitting": splitting,
     "conic": conic,

@@ -14,8 +14,8 @@ from sparseggm.linalg.band import Array, Band
 class Addresses:
     """Names belong to the variables, or else to every row of the matrix. Integers are always positions."""
 
-    def __init__(self, band: Band, names: Sequence[Hashable] | None) -> None:
-        self.band = band
+    def __init__(self, band: Band, names: Sequence[Hashable] | None, stationary: bool) -> None:
+        self.band, self.stationary = band, stationary
         self.names = [] if names is None else list(names)
         self.names_variables = band.n_times > 1 and len(self.names) == band.n_variables
 
@@ -54,7 +54,7 @@ class Addresses:
         if not isinstance(lag, Integral) or not 0 <= int(lag) < n_times:
             raise ValueError(f"The lag of {tuple(pair)!r} must be a whole number from 0 to {n_times - 1}.")
         row, column = self.position(first, p), self.position(second, p) + int(lag) * p
-        return [(row + t * p, column + t * p) for t in range(n_times - int(lag))]
+        return [(row + t * p, column + t * p) for t in range(1 if self.stationary else n_times - int(lag))]
 
     def _row(self, node: Any) -> int:
         if isinstance(node, tuple | list) and self.band.n_times > 1:

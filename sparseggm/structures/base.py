@@ -28,15 +28,18 @@ class Structure:
             return NotImplemented
         return self if type(other) is Structure else Combined(self.parts + other.parts)
 
-    def compile(self, size: int, names: Sequence[Hashable] | None = None) -> Pattern:
-        """The pattern of a matrix of side `size`, whose variables (or all its rows) have these names."""
+    def compile(self, size: int, names: Sequence[Hashable] | None = None, stationary: bool = False) -> Pattern:
+        """The pattern of a matrix of side `size`, whose variables (or all its rows) have these names.
+
+        If `stationary`, it is the one strip that all times share, and what is said of one time holds for all.
+        """
         band = self.band or Band(size)
         if band.size != size:
             raise ValueError(
                 f"The structure has {band.n_variables} variables at {band.n_times} times, "
                 f"{band.size} in all, but the data have {size}."
             )
-        builder = PatternBuilder(band, names)
+        builder = PatternBuilder(band, names, stationary)
         for part in self.parts:
             part.declare(builder)
         return builder.finish()

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from sparseggm.core.pattern import Pattern, default_weights, untied_representatives
-from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.runtime.memory import require_memory
 from sparseggm.structures.addresses import Addresses
 
@@ -16,9 +16,9 @@ from sparseggm.structures.addresses import Addresses
 class PatternBuilder:
     """Collects weights, known zeros, known edges and ties. Cells that share a value share a fate."""
 
-    def __init__(self, band: Band, names: Sequence[Hashable] | None) -> None:
-        self.band = band
-        self.addresses = Addresses(band, names)
+    def __init__(self, band: Band, names: Sequence[Hashable] | None, stationary: bool) -> None:
+        self.band = Toeplitz(band.n_variables, 1, band.order) if stationary else band
+        self.addresses = Addresses(band, names, stationary)
         self._known_edges: list[Array] = []
         self._ties: Array | None = None
 

@@ -12,6 +12,7 @@ from sparseggm.structures.base import Structure
 from sparseggm.structures.builder import PatternBuilder
 
 EFFECTS = ("zero", "constant", "stationary", "by_time", "free")
+LIKELIHOODS = ("auto", "conditional", "joint")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,11 @@ class Dynamic(Structure):
     def band(self) -> Band:
         return Band(self.n_variables, self.n_times, len(self.lags) - 1)
 
+    @property
+    def is_stationary(self) -> bool:
+        """Whether every effect is the same at all times."""
+        return not {"free", "by_time"} & {effect for lag in self.lags for effect in (lag.diagonal, lag.network)}
+
     def declare(self, builder: PatternBuilder) -> None:
         band, weights = builder.band, builder.weights
         own = np.eye(self.n_variables, dtype=bool)
@@ -95,6 +101,15 @@ class Dynamic(Structure):
             builder.tie_all(representatives)
 
 
+def uses_conditional(likelihood: str, is_stationary: bool) -> bool:
+    """What a `likelihood` argument comes to."""
+    if likelihood not in LIKELIHOODS:
+        raise ValueError(f"Unknown likelihood {likelihood!r}. Choose from {', '.join(LIKELIHOODS)}.")
+    if likelihood == "conditional" and not is_stationary:
+        raise ValueError("The conditional likelihood needs effects that are the same at all times.")
+    return is_stationary and likelihood != "joint"
+
+
 def _share(representatives: Array, part: Array, effect: str) -> bool:
     """Give the cells of `part` the representatives that the effect calls for, and say whether that tied any."""
     if effect in ("zero", "free") or not part.any():
@@ -103,4 +118,4 @@ def _share(representatives: Array, part: Array, effect: str) -> bool:
     if effect != "stationary":
         shared = shared[:, part][:, :1, None]
     np.copyto(representatives, shared.copy(), where=part)
-    return True
+    return effect != "stationary" or len(representatives) > 1

@@ -26,10 +26,10 @@ class Support(Structure):
         is_graph = hasattr(self.graph, "edges")
         adjacency = self._adjacency(builder) if is_graph else _square(self.graph, "adjacency matrix", builder) != 0
         allowed = adjacency | adjacency.T | np.eye(len(adjacency), dtype=bool)
-        builder.weights[~_strips(allowed, builder)] = np.inf
+        builder.weights[_strips(allowed, builder) < 1] = np.inf
 
     def _adjacency(self, builder: PatternBuilder) -> Array:
-        band, addresses = builder.band, builder.addresses
+        band, addresses = builder.addresses.band, builder.addresses
         over_variables = all(
             int(node) < band.n_variables if isinstance(node, Integral) else addresses.names_variables
             for node in self.graph
@@ -68,11 +68,11 @@ class Labels(Structure):
 
     def declare(self, builder: PatternBuilder) -> None:
         labels = _square(self.matrix, "label matrix", builder)
-        if len(labels) != builder.band.size:
-            raise ValueError(f"The label matrix must have side {builder.band.size}, not {len(labels)}.")
+        if len(labels) != builder.addresses.band.size:
+            raise ValueError(f"The label matrix must have side {builder.addresses.band.size}, not {len(labels)}.")
         _reject(labels != np.round(labels), "Labels must be integers, unlike", builder)
         _reject(labels != labels.T, "The labels are not symmetric at", builder)
-        builder.weights[builder.band.from_dense(labels == 0)] = np.inf
+        builder.weights[builder.band.from_dense(labels == 0) > 0] = np.inf
         rows, columns = np.nonzero(np.triu(labels))
         builder.tie(rows, columns, labels[rows, columns])
 
@@ -80,7 +80,7 @@ class Labels(Structure):
 def _square(matrix: Any, noun: str, builder: PatternBuilder) -> Array:
     """A dense array of a fitting side, in the order of the data's variables."""
     values = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
-    sides = sorted({builder.band.n_variables, builder.band.size})
+    sides = sorted({builder.band.n_variables, builder.addresses.band.size})
     if values.ndim != 2 or values.shape[0] != values.shape[1] or len(values) not in sides:
         wanted = " or ".join(map(str, sides))
         raise ValueError(f"The {noun} must be square with side {wanted}, but its shape is {values.shape}.")
@@ -97,7 +97,7 @@ def _square(matrix: Any, noun: str, builder: PatternBuilder) -> Array:
 
 def _strips(matrix: Array, builder: PatternBuilder) -> Array:
     band = builder.band
-    if len(matrix) == band.size:
+    if len(matrix) == builder.addresses.band.size:
         return band.from_dense(matrix)
     return np.broadcast_to(np.tile(matrix, band.order + 1), band.shape)
 

@@ -10,12 +10,14 @@ import sklearn.covariance
 
 from sparseggm.estimators.dynamic import DynamicGGM
 from sparseggm.estimators.static import SparseGGM
+from sparseggm.estimators.var import GraphicalVAR
 from sparseggm.runtime.seeds import generator
-from sparseggm.simulate import dynamic_truth, ground_truth, named_graph
+from sparseggm.simulate import dynamic_truth, ground_truth, named_graph, var_truth
 from sparseggm.structures import Dynamic, Lag
 from sparseggm.studies.trial import Truth
 
-_ESTIMATORS = {"SparseGGM": SparseGGM, "DynamicGGM": DynamicGGM} | {
+_ESTIMATORS: dict[str, Any] = {"SparseGGM": SparseGGM, "DynamicGGM": DynamicGGM, "GraphicalVAR": GraphicalVAR}
+_ESTIMATORS |= {
     name: getattr(sklearn.covariance, name)
     for name in (
         "EmpiricalCovariance",
@@ -43,6 +45,10 @@ class RandomTruth:
     # The mean number of other variables that each one affects, at each lag.
     lagged_degree: float = 0.5
     strength: float = 0.8
+    likelihood: str = "auto"
+    # A sparse VAR, with this spectral radius, in place of a sparse chain.
+    var: bool = False
+    persistence: float = 0.7
 
     def __call__(self, random_state: Any = None) -> Truth:
         rng = generator(random_state)
@@ -50,11 +56,20 @@ class RandomTruth:
             named_graph(self.graph, self.variables, self.mean_degree, rng), lambda node: f"x{node + 1}"
         )
         if self.times == 1:
+            if self.var:
+                raise ValueError("A VAR needs more than one time.")
             return ground_truth(graph, self.method, self.r, rng)
         chance = self.lagged_degree / max(self.variables - 1, 1)
         across = [rng.random((self.variables, self.variables)) < chance for _ in range(self.order)]
+        if self.var:
+            return var_truth(graph, across or None, self.times, self.persistence, self.strength, rng)
         return dynamic_truth(
-            Dynamic(self.variables, self.times, order=self.order), graph, across or None, self.strength, rng
+            Dynamic(self.variables, self.times, order=self.order),
+            graph,
+            across or None,
+            self.strength,
+            rng,
+            likelihood=self.likelihood,
         )
 
 

@@ -21,6 +21,7 @@ COLUMNS = [
         "false_positives",
         "false_negatives",
         "false_positive_rate",
+        "transition_kl",
         "alpha",
         "seconds",
         "warning",

@@ -10,10 +10,10 @@ from zlib import crc32
 import numpy as np
 from sklearn.base import clone
 
-from sparseggm.estimators.dynamic import DynamicGGM
-from sparseggm.metrics import edge_recovery, kl_divergence
+from sparseggm.estimators.course import TimeCourseModel
+from sparseggm.metrics import edge_recovery, kl_divergence, transition_kl
 from sparseggm.runtime.threads import one_thread
-from sparseggm.simulate import DynamicTruth, GroundTruth
+from sparseggm.simulate import DynamicTruth, GroundTruth, StationaryTruth
 
 Truth = GroundTruth | DynamicTruth
 TruthSource = Truth | Callable[..., Truth]
@@ -52,13 +52,15 @@ class Trial:
                 truth, model = self.truth(), self._fresh_estimator()
                 data = truth.draw(self.n, self._seed(2, self.n))
                 started = time.perf_counter()
-                model.fit(data if isinstance(model, DynamicGGM) else data.reshape(self.n, -1))
+                model.fit(data if isinstance(model, TimeCourseModel) else data.reshape(self.n, -1))
                 row["seconds"] = time.perf_counter() - started
                 # A pipeline's last step, or a search's winner, holds the matrix.
                 model = getattr(model, "best_estimator_", model)
                 model = model[-1] if hasattr(model, "steps") else model
                 precision = model.get_precision() if hasattr(model, "get_precision") else model.precision_
-                row |= edge_recovery(truth.precision, getattr(model, "sparse_precision_", precision))
+                row |= edge_recovery(truth, model if hasattr(model, "network_") else precision)
+                if isinstance(truth, StationaryTruth) and hasattr(model, "coefficients_"):
+                    row["transition_kl"] = transition_kl(truth, model)
                 row |= {
                     "kl": kl_divergence(truth.precision, precision),
                     "alpha": float(getattr(model, "alpha_", np.nan)),
@@ -74,4 +76,6 @@ class Trial:
         ]
         model.set_params(**dict.fromkeys(unseeded, self._seed(3, self.n)))
         # The data come as an array, which has no columns to name.
-        return model.set_params(time=None, replicate=None) if isinstance(model, DynamicGGM) else model
+        return (
+            model.set_params(time=None, replicate=None, segment=None) if isinstance(model, TimeCourseModel) else model
+        )

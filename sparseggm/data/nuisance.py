@@ -1,0 +1,132 @@
+"""Find what a time course holds besides its dynamics: shared time means, trends, levels and noisy times.
+
+Each would pass for edges if it stayed in. Each test allows for autocorrelation, which would pass for any of them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc, ndtr
+
+from sparseggm.data.observations import Observations, means_by, sums_by
+from sparseggm.linalg.band import Array
+
+# Taking out what is not there costs a few degrees of freedom; leaving in what is there costs false edges.
+_SIGNIFICANCE = 0.02
+# Levels slow a fit down and widen its errors, so they need more evidence.
+_LEVELS_SIGNIFICANCE = 0.001
+# Centring fewer series than this on each other would take out most of what they have to say.
+FEWEST_SHARING = 3
+_NOISY_VARIANCE = 2.25
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """What to take out besides the means. `trends` has a flag for each column of the data's `elapsed`."""
+
+    trends: tuple[bool, ...] = ()
+    levels: bool = False
+    noisy_times: bool = False
+
+
+def cells_of(data: Observations) -> tuple[Array, Array]:
+    """Each row's batch and time as one label, and how many rows with values share it."""
+    cells = data.batch * len(data.layout.times) + data.time
+    return cells, np.bincount(cells, ~np.isnan(data.values).all(axis=1))[cells]
+
+
+def has_time_means(data: Observations, residuals: Array) -> bool:
+    """Whether the series move together: an analysis of variance of each variable's own innovations."""
+    cells, sizes = cells_of(data)
+    if np.median(sizes) < FEWEST_SHARING:
+        return False
+    count = cells.max() + 1
+    persistence = autocorrelation(data, residuals - means_by(cells, residuals, count)[cells])
+    innovations = np.where(data.follows[:, None], residuals - persistence * np.roll(residuals, 1, axis=0), residuals)
+    p_values = []
+    for rows in (data.follows, ~data.follows):  # A series' first value has a variance of its own.
+        values, seen = np.nan_to_num(innovations[rows]), np.isfinite(innovations[rows])
+        counts, sums = sums_by(cells[rows], seen, count), sums_by(cells[rows], values, count)
+        between, n_means = (sums**2 / np.maximum(counts, 1)).sum(axis=0), (counts > 0).sum(axis=0)
+        within, n_left = np.maximum((values**2).sum(axis=0) - between, 1e-300), seen.sum(axis=0) - n_means
+        p_values.append(fdtrc(n_means, n_left, between / np.maximum(n_means, 1) * n_left / within))
+    return _any_significant(np.concatenate(p_values), _SIGNIFICANCE)
+
+
+def has_trend(data: Observations, residuals: Array, elapsed: Array) -> bool:
+    """Whether a slope in `elapsed`, centred like the residuals, survives the transform of Prais and Winsten (1954)."""
+    seen = np.isfinite(residuals)
+    ramp = np.where(seen, elapsed[:, None], np.nan)
+    if not (np.nansum(ramp**2, axis=0) > 1e-12 * len(data)).all():
+        return False
+    persistence = autocorrelation(
+        data, residuals - ramp * np.nansum(ramp * residuals, axis=0) / np.nansum(ramp**2, axis=0)
+    )
+    # Removing a line makes a series look less persistent than it is, and so its slope surer.
+    persistence = np.minimum(persistence + (2 + 8 * np.maximum(persistence, 0)) / len(data), 1.0)
+    first = np.sqrt(1 - persistence**2)
+    x, y = (
+        np.where(data.follows[:, None], part - persistence * np.roll(part, 1, axis=0), first * part)
+        for part in (ramp, residuals)
+    )
+    return _any_significant(2 * ndtr(-np.abs(_t_statistics(x, y))), _SIGNIFICANCE)
+
+
+def has_levels(data: Observations, residuals: Array, order: int) -> bool:
+    """Whether a replicate's older past still predicts its present, given the last `order` times.
+
+    That is nearly the score test of a random intercept, and unlike a replicate's own mean it has no bias.
+    """
+    lags, filled, p = max(order, 1), np.nan_to_num(residuals), residuals.shape[1]
+    first = data.first_rows[data.replicate]
+    rows = np.flatnonzero((data.before >= lags) & (np.arange(len(data)) - first > lags))
+    if data.n_replicates < 2 or len(rows) < 10:
+        return False
+    sums, counts = (np.vstack([np.zeros(p), part.cumsum(axis=0)]) for part in (filled, np.isfinite(residuals)))
+    older = (sums[rows - lags] - sums[first[rows]]) / (counts[rows - lags] - counts[first[rows]] + 1)
+    past = np.stack([residuals[rows - lag] for lag in range(1, lags + 1)])
+    usable = np.isfinite(past).all(axis=0) & np.isfinite(residuals[rows])
+    pair, past = np.stack([older, filled[rows]]) * usable, np.nan_to_num(past)
+    if len(rows) > 4 * lags * p:
+        design = np.hstack(list(past))
+        inverse = np.linalg.pinv(design.T @ design, hermitian=True)
+        pair = pair - design @ (inverse @ (design.T @ pair))
+    else:
+        own = (past * usable).transpose(2, 1, 0)
+        pair = pair - (own @ (np.linalg.pinv(own) @ pair.T)).T
+    statistics = _t_statistics(*np.where(usable, pair, np.nan))
+    # Weak levels in many variables count too. The variables are not independent, so a quarter of them stand for all.
+    pooled = statistics.mean() * np.sqrt(max(p / 4, 1))
+    return _any_significant(ndtr(-statistics), _LEVELS_SIGNIFICANCE) or bool(ndtr(-pooled) < _LEVELS_SIGNIFICANCE)
+
+
+def noise_of_times(data: Observations, residuals: Array) -> Array | None:
+    """For each time, how many times its spread is that of the others, if that is much more; None if none is."""
+    squares = pd.DataFrame(residuals**2)
+    typical = (squares / squares.mean()).mean(axis=1).groupby(data.time).median().reindex(range(len(data.counts)))
+    near = pd.concat([typical.shift(shift) for shift in (-2, -1, 1, 2)], axis=1).median(axis=1)
+    ratios = (typical / np.maximum(near, typical.median())).to_numpy()
+    chance = np.exp(8 / np.sqrt(np.maximum(data.counts, 1) * min(residuals.shape[1], 4)))
+    noisy = (ratios > np.maximum(_NOISY_VARIANCE, chance)) & np.isfinite(ratios) & (data.counts >= FEWEST_SHARING)
+    return np.sqrt(np.where(noisy, ratios, 1.0)) if noisy.any() else None
+
+
+def autocorrelation(data: Observations, residuals: Array) -> Array:
+    present, past = residuals[data.follows], residuals[np.flatnonzero(data.follows) - 1]
+    products = present * past
+    squares = np.nansum(np.where(np.isnan(products), np.nan, past**2), axis=0)
+    return np.clip(np.nansum(products, axis=0) / np.maximum(squares, 1e-300), -1.0, 1.0)
+
+
+def _t_statistics(x: Array, y: Array) -> Array:
+    """Of the slope of each column of y on that of x, which have the same gaps."""
+    xx, xy, yy = (np.nansum(first * second, axis=0) for first, second in [(x, x), (x, y), (y, y)])
+    n_left = np.maximum(np.isfinite(y).sum(axis=0) - 2, 0)
+    return xy * np.sqrt(n_left) / np.sqrt(np.maximum(xx * yy - xy**2, 1e-15 * xx * yy + 1e-300))
+
+
+def _any_significant(p_values: Array, level: float) -> bool:
+    """The global test of Simes (1986)."""
+    ordered = np.sort(p_values[np.isfinite(p_values)])
+    return bool((ordered * len(ordered) <= level * np.arange(1, len(ordered) + 1)).any())

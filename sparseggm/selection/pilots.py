@@ -1,0 +1,156 @@
+"""The first, generous fit of the adaptive lasso (Zou 2006). Each pilot gives a reweighted pattern, whose zeros stay."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtr
+
+from sparseggm.core.conditional import WindowLikelihood
+from sparseggm.core.joint import JointLikelihood
+from sparseggm.core.pattern import Pattern
+from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.core.var import VarLikelihood, as_strips, contemporaneous, process_of
+from sparseggm.data.design import Design, Moments
+from sparseggm.linalg.band import Array
+from sparseggm.selection.path import falling_alphas, top_of_grid
+from sparseggm.selection.stopping import EarlyStopping
+from sparseggm.selection.task import Fit, Task
+
+# The pilot fit may keep false edges but should lose no true one, so its edges cost less than BIC's.
+PILOT_PRICE = 3.0
+# These constants were chosen by simulation: see benchmarks/defaults.py.
+ADAPTIVE_POWER = 2
+_PILOT_STEP, _CHAIN_PILOT_STEP = 0.8, 0.7
+# A variable's own past is the likeliest of edges, so it enters as if its partial correlation were this much larger.
+_OWN_LAG_BONUS = 1.5
+# Of the effects that a stepwise pilot keeps, this share may be false.
+_PILOT_FALSE_DISCOVERIES = 0.2
+_ROUNDS = 2
+
+
+def lasso_pilot(task: Task) -> Pattern:
+    """Weights 1 / partial correlation²."""
+    pilot = _best_lasso(task, task.problem).solution
+    return task.problem.pattern.reweighted(pilot.cells, np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER)
+
+
+def chain_pilot(task: Task) -> Pattern:
+    """A lasso on the scale of the innovations, with own lags unpenalised: a persistent series dwarfs both otherwise."""
+    likelihood, pattern = task.problem.likelihood, task.problem.pattern
+    if not isinstance(likelihood, WindowLikelihood):
+        return lasso_pilot(task)
+    units = likelihood.band.outer(np.sqrt(likelihood.own_innovations())) * ~_own_cells(pattern)
+    weights = np.where(np.isinf(pattern.cell_weights), np.inf, np.nan_to_num(pattern.cell_weights, posinf=0) * units)
+    problem = replace(task.problem, pattern=replace(pattern, weights=weights))
+    # Slow swings put the top of the path far above any edge's own size, and its first stretch is all shrinkage.
+    top = 2 * np.sqrt(np.log(problem.band.width) / task.moments.n)
+    pilot = _best_lasso(task, problem, falling_alphas(top, 1e-6, _CHAIN_PILOT_STEP)).solution
+    return _by_evidence(pattern, pilot.cells, pilot.values, pilot.partial_correlations())
+
+
+def stepwise_pilot(task: Task) -> Pattern:
+    """For a VAR, whose lasso runs away where the past can reproduce a variable.
+
+    Each equation's effects are chosen by forward selection, given the other equations' residuals. The network of
+    the residuals gets the lasso pilot.
+    """
+    pattern, p = task.problem.pattern, task.problem.band.n_variables
+    if not isinstance(task.problem.likelihood, VarLikelihood):
+        return lasso_pilot(task)
+    weights = np.where(np.isinf(pattern.cell_weights), np.inf, 1.0 * (pattern.cell_weights > 0))
+    allowed, within = process_of(np.isfinite(weights)).slopes != 0, contemporaneous(pattern)
+    forced = allowed & (process_of(1.0 * (_own_cells(pattern) | (weights == 0))).slopes != 0)
+
+    def fit_on(effects: Array, network: Array, alpha: float, start: Fit | None) -> Fit:
+        kept = pattern.scatter(pattern.gather(as_strips(np.zeros((p, p)), 1.0 * effects))) > 0
+        restricted = np.where(kept, 0.0, as_strips(network, np.full(effects.shape, np.inf)))
+        return task.fit(
+            replace(task.problem, pattern=replace(pattern, weights=restricted), alpha=alpha), start, task.rough_tol
+        )
+
+    fit = fit_on(forced, np.where(within.cell_weights[0] > 0, np.inf, 0.0), 0.0, None)
+    for _ in range(_ROUNDS):
+        likelihood = fit.moments.likelihood
+        assert isinstance(likelihood, VarLikelihood)
+        E = likelihood.residuals(process_of(fit.solution.strips()).slopes)
+        S = E.T @ E
+        scaled = replace(within, weights=within.cell_weights * np.sqrt(np.outer(S.diagonal(), S.diagonal())))
+        moments = Moments(JointLikelihood(within.band, S[None]), fit.n, fit.moments.centring)
+        static = Task(Problem(moments.likelihood, scaled), moments, Design(scaled), tol=task.tol)
+        network = _best_lasso(static, static.problem).solution
+        K = network.precision
+        responses = likelihood.root[:, -p:] + E @ K / K.diagonal() - E
+        effects = _forward_selection(likelihood.past, responses, allowed, forced, fit.n)
+        fit = fit_on(effects, scaled.cell_weights[0], network.alpha, fit.stored())
+
+    pilot, process = fit.solution, process_of(fit.solution.strips())
+    evidence = np.zeros(effects.shape)
+    for j, row in enumerate(process.slopes):
+        chosen = np.flatnonzero(row)
+        variances = np.linalg.pinv(likelihood.moments[np.ix_(chosen, chosen)], hermitian=True).diagonal()
+        evidence[j, chosen] = row[chosen] / np.sqrt(row[chosen] ** 2 + variances / process.precision[j, j])
+    is_lagged = pattern.band.positions(pilot.cells)[1] >= p
+    correlations = np.where(is_lagged, as_strips(0 * K, evidence).ravel()[pilot.cells], pilot.partial_correlations())
+    return _by_evidence(pattern, pilot.cells, pilot.values, correlations)
+
+
+def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = None) -> Fit:
+    """The best fit along the plain path, by a generous criterion."""
+    # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
+    floor = 0.3 / np.sqrt(task.n_values / problem.band.n_variables)
+    stopping, fit, last = EarlyStopping(patience=2), None, np.inf
+    for alpha in alphas or falling_alphas(top_of_grid(problem), min(0.05, floor), _PILOT_STEP):
+        try:
+            fit = task.fit(problem.at(alpha), fit, task.rough_tol)
+        except NoOptimumError:
+            if fit is None:
+                raise
+            break
+        if stopping.add(fit.df, value := fit.deviance + PILOT_PRICE * fit.df):
+            best = fit.stored()
+        has_levelled = alphas is not None and alpha < floor and value > last - PILOT_PRICE
+        if stopping.should_stop() or has_levelled or fit.df > task.n_values:
+            break
+        last = value
+    return best
+
+
+def _own_cells(pattern: Pattern) -> Array:
+    """A variable with itself, at any lag."""
+    return np.tile(np.eye(pattern.band.n_variables, dtype=bool), pattern.band.order + 1)[None]
+
+
+def _by_evidence(pattern: Pattern, cells: Array, values: Array, correlations: Array) -> Pattern:
+    """Weights by which parameters enter in the order of their partial correlations, whatever their units."""
+    correlations = np.abs(correlations) * np.where(_own_cells(pattern).ravel()[cells], _OWN_LAG_BONUS, 1.0)
+    return pattern.reweighted(cells, np.maximum(correlations, 1e-12) ** (1 - ADAPTIVE_POWER) / np.abs(values))
+
+
+def _forward_selection(X: Array, Y: Array, allowed: Array, forced: Array, n: float) -> Array:
+    """For each column of Y, the columns of X that it takes: the `forced`, and then one at a time by their t tests.
+
+    All the equations step together, and the procedure of Benjamini and Hochberg (1995) says where each stops.
+    """
+    p, equations, norms = Y.shape[1], np.arange(Y.shape[1]), np.einsum("rc,rc->c", X, X)
+    residuals, left, basis = Y.T.copy(), np.tile(norms, (p, 1)), np.empty((p, 0, len(X)))
+    chosen, p_values, worst = np.zeros(allowed.shape, dtype=bool), np.ones(allowed.shape), np.zeros(p)
+    for size in range(1, max(int(n / 4), forced.sum(axis=1).max()) + 1):
+        gains = np.where(
+            allowed & ~chosen & (left > 1e-10 * norms), (residuals @ X) ** 2 / np.maximum(left, 1e-300), -1
+        )
+        picks = np.where(forced & (gains >= 0), np.inf, gains).argmax(axis=1)
+        gain, total, df = gains[equations, picks], np.einsum("jr,jr->j", residuals, residuals), max(n - size - 1, 1)
+        tests = 2 * stdtr(df, -np.sqrt(df * np.maximum(gain, 0) / np.maximum(total - gain, 1e-300)))
+        worst = np.where(forced[equations, picks], worst, np.maximum(worst, tests))
+        if not (going := (gain >= 0) & (worst < _PILOT_FALSE_DISCOVERIES)).any():
+            break
+        chosen[equations[going], picks[going]], p_values[equations[going], picks[going]] = True, worst[going]
+        new = X.T[picks] - (basis.mT @ (basis @ X.T[picks][:, :, None]))[:, :, 0]
+        new *= (going / np.maximum(np.linalg.norm(new, axis=1), 1e-300))[:, None]
+        residuals -= new * np.einsum("jr,jr->j", new, residuals)[:, None]
+        left -= (new @ X) ** 2
+        basis = np.concatenate([basis, new[:, None]], axis=1)
+    ordered = np.sort(p_values[chosen & ~forced])
+    passed = ordered <= _PILOT_FALSE_DISCOVERIES * np.arange(1, len(ordered) + 1) / max((allowed & ~forced).sum(), 1)
+    return forced | (chosen & (p_values <= ordered[passed].max(initial=-1.0)))
