@@ -76,3 +76,25 @@ def autoregression(seed, A, n_times, n_replicates=1):
     for t in range(1, n_times + 50):
         series[:, t] += series[:, t - 1] @ A.T
     return series[:, 50:]
+
+
+def window_moments(series, order):
+    """Of each time with the `order` before it, the oldest first, for series of shape (replicates, times, p)."""
+    windows = np.array([one[t - order : t + 1].ravel() for one in series for t in range(order, len(one))])
+    return windows.T @ windows / len(windows), len(windows)
+
+
+def conditional_optimum(C, p, n, alpha, constraints=lambda blocks: [], hidden=None):
+    """The blocks of an endless chain's precision, by the barrier form of the conditional likelihood."""
+    X, order = cp.Variable(C.shape, PSD=True), len(C) // p - 1
+    blocks = [
+        sum(X[t * p : (t + 1) * p, (t + h) * p : (t + h + 1) * p] for t in range(order + 1 - h))
+        for h in range(order + 1)
+    ]
+    cost = cp.trace(C @ X) - (1 - 1 / n) * cp.log_det(X[-p:, -p:]) - cp.log_det(X) / n
+    if hidden is not None:
+        L = cp.Variable((p, p), PSD=True)
+        blocks[0], cost = blocks[0] + L, cost + hidden * cp.trace(L)
+    sizes = cp.sum(cp.abs(cp.multiply(blocks[0], 1 - np.eye(p)))) + 2 * sum(cp.sum(cp.abs(b)) for b in blocks[1:])
+    cp.Problem(cp.Minimize(cost + alpha * sizes), constraints(blocks)).solve("CLARABEL")
+    return np.hstack([block.value for block in blocks])

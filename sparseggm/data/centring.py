@@ -19,10 +19,14 @@ CENTRES = {
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """A slope for each column of the observations' `elapsed` and each variable, about the `origin`."""
+    """A slope for each column of the observations' `elapsed` and each variable, about the `origin`.
+
+    With `ridges`, of the same shape, each replicate also has a slope of its own, which is shrunk by them.
+    """
 
     origin: Array
     slopes: Array
+    ridges: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +119,7 @@ class Centring:
 
     def residuals(self, data: Observations) -> Array:
         adjusted = self._adjusted(data)[0]
-        location, spread = self._location_of(data, adjusted)
+        location, spread = self._expected(data, adjusted)
         residuals = adjusted - location
         residuals *= spread / self.units(data)
         return residuals
@@ -123,7 +127,7 @@ class Centring:
     def restore(self, residuals: Array, data: Observations) -> Array:
         """The inverse of `residuals`, for the rows of `data`."""
         adjusted, removed = self._adjusted(data)
-        location, spread = self._location_of(data, adjusted)
+        location, spread = self._expected(data, adjusted)
         values = residuals * self.units(data) / spread + location + removed
         return self.untransformed(values)
 
@@ -150,6 +154,13 @@ class Centring:
         if self.center in ("replicate", "both"):
             removed = removed + _own_means(values - removed, data)
         return (values - removed if np.ndim(removed) else values), removed
+
+    def _expected(self, data: Observations, adjusted: Array) -> tuple[Array, Array | float]:
+        location, spread = self._location_of(data, adjusted)
+        if self.trend is not None and self.trend.ridges is not None and data.elapsed is not None:
+            for elapsed, ridges in zip(data.elapsed.T, self.trend.ridges, strict=True):
+                location = location + own_lines(adjusted - location, data, elapsed, ridges)
+        return location, spread
 
     def _location_of(self, data: Observations, adjusted: Array) -> tuple[Array, Array | float]:
         """Each row's means. A batch or time that was never seen is centred on itself, which shrinks it."""
@@ -192,6 +203,14 @@ class Centring:
 def at_rows(means: Array, data: Observations) -> Array:
     """Each row's entry of an array in the shape of `Centring.location`."""
     return by_row(means.reshape(-1, means.shape[2]), data.batch * means.shape[1] + data.block * (means.shape[1] > 1))
+
+
+def own_lines(values: Array, data: Observations, elapsed: Array, ridges: Array) -> Array:
+    """Each replicate's ridge regression on `elapsed`, without its mean."""
+    seen = np.isfinite(values)
+    ramp = elapsed[:, None] - _own_means(np.where(seen, elapsed[:, None], np.nan), data)
+    xx, xy = (sums_by(data.replicate, np.where(seen, ramp * part, 0.0), data.n_replicates) for part in (ramp, values))
+    return ramp * (xy / (xx + ridges + 1e-300))[data.replicate]
 
 
 def _own_means(values: Array, data: Observations) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, ndtr
 
+from sparseggm.data.centring import own_lines
 from sparseggm.data.observations import Observations, means_by, sums_by
 from sparseggm.linalg.band import Array
 
@@ -19,13 +20,17 @@ _LEVELS_SIGNIFICANCE = 0.001
 # Centring fewer series than this on each other would take out most of what they have to say.
 FEWEST_SHARING = 3
 _NOISY_VARIANCE = 2.25
+# A shorter series' own line would take its persistence with it.
+_SHORTEST_OWN_TREND = 15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Nuisance:
     """What to take out besides the means. `trends` has a flag for each column of the data's `elapsed`."""
 
     trends: tuple[bool, ...] = ()
+    # As in `Trend`.
+    ridges: Array | None = None
     levels: bool = False
     noisy_times: bool = False
 
@@ -63,14 +68,35 @@ def has_trend(data: Observations, residuals: Array, elapsed: Array) -> bool:
     persistence = autocorrelation(
         data, residuals - ramp * np.nansum(ramp * residuals, axis=0) / np.nansum(ramp**2, axis=0)
     )
-    # Removing a line makes a series look less persistent than it is, and so its slope surer.
-    persistence = np.minimum(persistence + (2 + 8 * np.maximum(persistence, 0)) / len(data), 1.0)
-    first = np.sqrt(1 - persistence**2)
-    x, y = (
-        np.where(data.follows[:, None], part - persistence * np.roll(part, 1, axis=0), first * part)
-        for part in (ramp, residuals)
-    )
+    x, y = _whitened(data, persistence, len(data), ramp, residuals)
     return _any_significant(2 * ndtr(-np.abs(_t_statistics(x, y))), _SIGNIFICANCE)
+
+
+def own_trend_ridges(data: Observations, residuals: Array, elapsed: Array) -> Array:
+    """For each variable, the ridge that makes a replicate's own slope its best linear prediction (Henderson 1975).
+
+    All are infinite unless an analysis of variance shows that the replicates' slopes differ.
+    """
+    count, length, p = data.n_replicates, len(data) / data.n_replicates, residuals.shape[1]
+    if count < 2 or length < _SHORTEST_OWN_TREND or np.ptp(elapsed) == 0:
+        return np.full(p, np.inf)
+    ramp = np.where(np.isfinite(residuals), elapsed[:, None], np.nan)
+    ramp, within = (part - means_by(data.replicate, part, count)[data.replicate] for part in (ramp, residuals))
+    persistence = autocorrelation(data, within - own_lines(within, data, elapsed, np.zeros(p)))
+    x, y = _whitened(data, persistence, length, ramp, within)
+    xx, xy = (sums_by(data.replicate, np.nan_to_num(x * part), count) for part in (x, y))
+    between, n_slopes = (xy**2 / np.maximum(xx, 1e-300)).sum(axis=0), np.maximum((xx > 0).sum(axis=0), 1)
+    n_left = np.isfinite(y).sum(axis=0) - 2 * n_slopes
+    ratios = between / n_slopes * n_left / np.maximum(np.nansum(y**2, axis=0) - between, 1e-300)
+    differ = (ratios > 1) & _any_significant(fdtrc(n_slopes, n_left, ratios), _LEVELS_SIGNIFICANCE)
+    return np.where(differ, np.nansum(ramp**2, axis=0) / n_slopes / np.maximum(ratios - 1, 1e-9), np.inf)
+
+
+def _whitened(data: Observations, persistence: Array, length: float, *parts: Array) -> list[Array]:
+    # Removing a line makes a series look less persistent than it is, and so its slope surer.
+    persistence = np.minimum(persistence + (2 + 8 * np.maximum(persistence, 0)) / length, 1.0)
+    first, follows = np.sqrt(1 - persistence**2), data.follows[:, None]
+    return [np.where(follows, part - persistence * np.roll(part, 1, axis=0), first * part) for part in parts]
 
 
 def has_levels(data: Observations, residuals: Array, order: int) -> bool:

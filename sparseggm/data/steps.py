@@ -17,8 +17,9 @@ _MANY_INTERVALS = 20
 def with_step(data: Observations) -> Observations:
     """These data, with the `step` of their layout found from their times."""
     clock = clock_of(data.layout)
-    series = np.cumsum(~data.follows)
-    is_shared = len(data) >= 0.5 * (np.diff(data.time)[data.follows[1:]].sum() + series[-1])
+    skips = np.diff(data.time)[data.follows[1:]] > 1
+    # Series with their own time stamps may interleave, and one's times are then no gaps in another.
+    is_shared = not skips.any() or (skips.mean() < 0.5 and np.median(data.counts[data.time]) > 1)
     intervals = np.diff(clock[_common_times(data)]) if is_shared else np.diff(clock[data.time])[data.follows[1:]]
     step = _regular_step(intervals)
     return replace(data, layout=replace(data.layout, step=np.inf if step is None and not is_shared else step))

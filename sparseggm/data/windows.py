@@ -87,6 +87,10 @@ class WindowDesign(Design):
         elapsed = data.elapsed - at_rows(centring.means(data.elapsed, data), data)
         found = Nuisance(tuple(nuisance.has_trend(data, values, column) for column in elapsed.T), noisy_times=True)
         centring, values = residuals(centring.center, found)
+        ridges = np.array([nuisance.own_trend_ridges(data, values, column) for column in data.elapsed.T])
+        if np.isfinite(ridges).any():
+            found = replace(found, trends=tuple(np.isfinite(ridges).any(axis=1) | found.trends), ridges=ridges)
+            centring, values = residuals(centring.center, found)
         found = replace(found, levels=nuisance.has_levels(data, values, self.band.order))
         return replace(self, center=centring.center, nuisance=found)
 
@@ -115,6 +119,8 @@ class WindowDesign(Design):
 
     def _centring(self, data: Observations) -> Centring:
         centring = Centring.learn(data, self.center, self.margins != "gaussian", self.nuisance.trends, borrow=True)
+        if centring.trend is not None:
+            centring = replace(centring, trend=replace(centring.trend, ridges=self.nuisance.ridges))
         if not self.nuisance.noisy_times or data.counts.max() < nuisance.FEWEST_SHARING:
             return centring
         return replace(centring, noise=nuisance.noise_of_times(data, centring.residuals(data)))

@@ -203,10 +203,10 @@ class StationaryNetwork(ChainNetwork):
     def describe_centring(self) -> str:
         centring, steps = self.centring, [super().describe_centring()]
         if centring.trend is not None:
-            along = [
-                name for name, slopes in zip(["time", "segments"], centring.trend.slopes, strict=True) if slopes.any()
-            ]
-            steps.append(f"a linear trend over {' and '.join(along)} taken out")
+            ridges, whose = centring.trend.ridges, "a" if centring.trend.ridges is None else "each replicate's own"
+            has_trend = centring.trend.slopes.any(axis=1) | (ridges is not None and np.isfinite(ridges).any(axis=1))
+            along = " and ".join(name for name, has in zip(["time", "segments"], has_trend, strict=True) if has)
+            steps.append(f"{whose} linear trend over {along} taken out")
         if centring.levels is not None:
             steps.append("each replicate's own level taken out as a random intercept, whose network is between_")
         if centring.noise is not None:

@@ -37,7 +37,7 @@ _FIELDS = {
     Pattern: "weights ties",
     Solution: "cells values alpha objective gap loss norm converged n_iter solver low_rank classes",
     Centring: "center location scale slopes noise deviations",
-    Trend: "origin slopes",
+    Trend: "origin slopes ridges",
     Levels: "covariance n",
     NormalScores: "knots scores",
     Layout: "variables times groups batches covariates is_labelled time_columns step",
