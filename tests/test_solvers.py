@@ -43,7 +43,9 @@ def contract_cases():
     ]
 
 
-@pytest.mark.parametrize("solver", [name for name in SOLVERS if name not in ("dual_newton", "var")])  # test_stationary
+@pytest.mark.parametrize(
+    "solver", [name for name in SOLVERS if name not in ("dual_newton", "clusters", "var")]
+)  # test_stationary
 def test_every_solver_reaches_the_optimum_of_what_it_takes_and_refuses_the_rest(solver):
     (S, cases), refusals = contract_cases(), []
     for options, best in cases:

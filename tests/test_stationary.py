@@ -209,3 +209,17 @@ def test_a_saved_model_keeps_its_levels_and_trend(kind, tmp_path):
 def test_compare_ranks_vars_with_chains(winner, slopes):
     series = oracle.autoregression(0, slopes, 60, 10) @ np.triu(np.ones((4, 4)))
     assert sg.compare(series, estimator=sg.DynamicGGM()).winner == winner
+
+
+def test_a_very_wide_chain_is_fitted_cluster_by_cluster(monkeypatch):
+    monkeypatch.setattr("sparseggm.data.windows._MOST_UNCLUSTERED", 0)
+    monkeypatch.setattr("sparseggm.data.windows._WIDE", 0)
+    monkeypatch.setattr("sparseggm.data.windows.LARGEST_CLUSTER", 3)
+    series = np.stack([SERIES, oracle.autoregression(5, A, 25, 12)], axis=3).reshape(12, 25, 6)
+    model = sg.DynamicGGM(adaptive=False, **RAW).fit(series)
+    assert "2 clusters" in model.summary()
+    assert model.converged_
+    for own in (0, 1):
+        C, n = oracle.window_moments(series[:, :, own::2], 1)
+        found = model.sparse_precision_.toarray()[own:6:2, own:12:2]
+        assert np.allclose(found, oracle.conditional_optimum(C, 3, n, model.alpha_), atol=3e-3)

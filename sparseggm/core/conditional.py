@@ -69,7 +69,12 @@ class WindowLikelihood(Likelihood):
         return 1 / np.linalg.inv(own + ridge)[:, -1, -1]
 
 
+@dataclass(frozen=True, eq=False)
 class ConditionalLikelihood(WindowLikelihood):
+    """With `clusters`, a label for each variable, the moments and the pattern are zero between different labels."""
+
+    clusters: Array | None = None
+
     starts_from_dual = True
 
     @property

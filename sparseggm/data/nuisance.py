@@ -3,7 +3,8 @@
 Each would pass for edges if it stayed in. Each test allows for autocorrelation, which would pass for any of them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,27 @@ class Nuisance:
     ridges: Array | None = None
     levels: bool = False
     noisy_times: bool = False
+
+
+def find(data: Observations, order: int, residuals: Callable[[str, Nuisance], Array]) -> tuple[str, Nuisance]:
+    """A kind of centring and what else to take out, from the `residuals` that any such pair leaves."""
+    assert data.elapsed is not None
+    values = residuals("variable", Nuisance())
+    move_together = has_time_means(data, values)
+    # Means that lie on a line are taken as one, since a forecast can continue it.
+    is_line = move_together and not has_time_means(data, residuals("variable", Nuisance((True, False))))
+    center, cells = "variable", data.batch
+    if move_together and not is_line:
+        center, cells, values = "time", cells_of(data)[0], residuals("time", Nuisance())
+    over_time, over_segments = (data.elapsed - means_by(cells, data.elapsed, cells.max() + 1)[cells]).T
+    trends = is_line or has_trend(data, values, over_time), has_trend(data, values, over_segments)
+    found = Nuisance(trends, noisy_times=True)
+    values = residuals(center, found)
+    ridges = np.array([own_trend_ridges(data, values, column) for column in data.elapsed.T])
+    if np.isfinite(ridges).any():
+        found = replace(found, trends=tuple(np.isfinite(ridges).any(axis=1) | found.trends), ridges=ridges)
+        values = residuals(center, found)
+    return center, replace(found, levels=has_levels(data, values, order))
 
 
 def cells_of(data: Observations) -> tuple[Array, Array]:

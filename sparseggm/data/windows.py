@@ -1,6 +1,7 @@
 """The moments of a stationary process: those of its windows, each a time with the `order` before it."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.likelihood import Likelihood
 from sparseggm.core.solution import Solution
 from sparseggm.data import nuisance
-from sparseggm.data.centring import Centring, Levels, at_rows
+from sparseggm.data.centring import Centring, Levels
+from sparseggm.data.clusters import bounded_clusters
 from sparseggm.data.density import Density, gram
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.nuisance import Nuisance
@@ -21,6 +23,10 @@ from sparseggm.data.steps import on_steps
 from sparseggm.linalg.band import Array, Toeplitz
 from sparseggm.linalg.dense import dense_log_det
 from sparseggm.runtime.memory import require_memory
+
+# With this many variables for each window, a chain's fit is so near singular that its cost grows far beyond their cube.
+_WIDE, _MOST_UNCLUSTERED = 4, 80
+LARGEST_CLUSTER = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +56,9 @@ class WindowDesign(Design):
 
     nuisance: Nuisance = field(default_factory=Nuisance)
     likelihood_type: type[WindowLikelihood] = ConditionalLikelihood
+    # Whether a very wide table may be cut into `clusters` of variables, and each variable's label if it is.
+    may_cluster: bool = False
+    clusters: Array | None = None
 
     common_scale = True
 
@@ -68,31 +77,29 @@ class WindowDesign(Design):
         return data
 
     def decided(self, data: Observations) -> Self:
+        design, p = self.with_nuisance(data), self.band.n_variables
+        if not (self.may_cluster and self.band.order and p > max(_MOST_UNCLUSTERED, _WIDE * self.size(data))):
+            return design
+        C = design.moments(data).likelihood.moments
+        correlations = np.abs(C) / np.sqrt(np.outer(C.diagonal(), C.diagonal()))
+        clusters = bounded_clusters(correlations.reshape(-1, p, len(C) // p, p).max(axis=(0, 2)), LARGEST_CLUSTER)
+        together = np.tile(clusters[:, None] == clusters, self.band.order + 1)
+        pattern = replace(self.pattern, weights=np.where(together, self.pattern.cell_weights, np.inf))
+        return replace(design, pattern=pattern, clusters=clusters)
+
+    def with_nuisance(self, data: Observations) -> Self:
         """This design, with what `center` leaves to the data found from them."""
         if self.center in ("level", "trend"):
             trends = (self.center == "trend", False)
             return replace(self, center="variable", nuisance=Nuisance(trends, levels=self.center == "level"))
         if self.center != "auto":
             return self
+        center, found = nuisance.find(data, self.band.order, partial(self._unscaled, data))
+        return replace(self, center=center, nuisance=found)
 
-        def residuals(center: str, found: Nuisance) -> tuple[Centring, Array]:
-            centring = replace(self, center=center, nuisance=found)._centring(data)
-            values = centring.residuals(data)
-            return centring, values / np.maximum(np.fmax.reduce(np.abs(values), axis=0), 1e-300)
-
-        centring, values = residuals("variable", Nuisance())
-        if nuisance.has_time_means(data, values):
-            centring, values = residuals("time", Nuisance())
-        assert data.elapsed is not None
-        elapsed = data.elapsed - at_rows(centring.means(data.elapsed, data), data)
-        found = Nuisance(tuple(nuisance.has_trend(data, values, column) for column in elapsed.T), noisy_times=True)
-        centring, values = residuals(centring.center, found)
-        ridges = np.array([nuisance.own_trend_ridges(data, values, column) for column in data.elapsed.T])
-        if np.isfinite(ridges).any():
-            found = replace(found, trends=tuple(np.isfinite(ridges).any(axis=1) | found.trends), ridges=ridges)
-            centring, values = residuals(centring.center, found)
-        found = replace(found, levels=nuisance.has_levels(data, values, self.band.order))
-        return replace(self, center=centring.center, nuisance=found)
+    def _unscaled(self, data: Observations, center: str, found: Nuisance) -> Array:
+        values = replace(self, center=center, nuisance=found)._centring(data).residuals(data)
+        return values / np.maximum(np.fmax.reduce(np.abs(values), axis=0), 1e-300)
 
     def locate(self, data: Observations, row: int) -> str:
         relation = "at" if data.source[row] >= 0 else "just after"
@@ -153,6 +160,9 @@ class WindowDesign(Design):
         assert isinstance(self.band, Toeplitz)
         C = np.ascontiguousarray(C[-self.band.width :, -self.band.width :])
         count = self.size(data) if isinstance(data, Observations) else data
+        if self.clusters is not None:
+            labels = np.tile(self.clusters, self.band.order + 1)
+            return ConditionalLikelihood(self.band, C * (labels[:, None] == labels), count, self.clusters)
         return self.likelihood_type(self.band, C, count) if self.band.order else JointLikelihood(self.band, C[None])
 
     def from_covariance(self, covariance: Array, n: float) -> Moments:

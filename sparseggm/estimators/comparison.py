@@ -155,7 +155,7 @@ def _alike(prepared: list[tuple[Design, Observations]]) -> list[Design]:
     if not windows:
         return [design for design, _ in prepared]
     highest, data = max(windows, key=lambda each: each[0].band.order)
-    decided = highest.decided(highest.arrange(data))
+    decided = highest.with_nuisance(highest.arrange(data))
     # A joint model has no choice but the means of each time.
     center = next((design.center for design, _ in prepared if not isinstance(design, WindowDesign)), decided.center)
     shared: dict[str, Any] = {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sparseggm.data.design import ChainDesign, Design
 from sparseggm.data.observations import Layout, Observations
-from sparseggm.data.windows import WindowDesign
+from sparseggm.data.windows import LARGEST_CLUSTER, WindowDesign
 from sparseggm.estimators.base import ConvexModel
 from sparseggm.estimators.chain import ChainNetwork
 from sparseggm.estimators.course import TimeCourseModel
@@ -113,15 +113,26 @@ class DynamicGGM(ConvexModel, TimeCourseModel):
         detail = (
             effects[0] if len(set(effects)) == 1 else ", ".join(f"lag {h} {each}" for h, each in enumerate(effects))
         )
-        return f"Markov chain of order {len(effects) - 1}, {detail}" + ", by its conditional likelihood" * isinstance(
-            design, WindowDesign
-        )
+        text = f"Markov chain of order {len(effects) - 1}, {detail}"
+        if not isinstance(design, WindowDesign):
+            return text
+        text += ", by its conditional likelihood"
+        if design.clusters is not None:
+            text += (
+                f"; with so few transitions, edges are sought within {design.clusters.max() + 1} clusters of up to "
+                f"{LARGEST_CLUSTER} correlated variables, and GraphicalVAR looks between them too"
+            )
+        return text
 
     def _design(self, layout: Layout, data: Observations | None) -> Design:
         chain = self._chain(layout)
         may_change = self.penalty is not None and self.penalty.links_blocks
         if uses_conditional(self.likelihood, chain.is_stationary and not may_change):
-            return self._window_design(chain, layout)
+            given = (self.alpha, self.budget, self.penalty, self.constraints, self.structure, self.weights)
+            is_plain = chain.lags == Dynamic(1, chain.n_times, order=chain.band.order).lags
+            return replace(
+                self._window_design(chain, layout), may_cluster=is_plain and all(each is None for each in given)
+            )
         pattern = (chain & self._declared()).compile(chain.band.size, layout.variables)
         if pattern.band.width > _SLOW_WIDTH and pattern.band.order and pattern.ties is not None:
             warnings.warn(

@@ -12,6 +12,7 @@ from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
 from sparseggm.solvers import (
     alternation,
+    clusters,
     conic,
     coordinate,
     dense,
@@ -38,6 +39,7 @@ SOLVERS: dict[str, Solver] = {
     "dense": dense,
     "pooled": pooled,
     "newton": newton,
+    "clusters": clusters,
     "dual_newton": dual_newton,
     "var": var,
     "alternation": alternation,
