@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sparseggm.io import read_table as read_table
     from sparseggm.io import write_graphml as write_graphml
     from sparseggm.report import write_report as write_report
+    from sparseggm.selection.tuning import Criterion as Criterion
     from sparseggm.solvers.general import maxdet as maxdet
     from sparseggm.studies import study as study
     from sparseggm.studies import summarize_study as summarize_study
@@ -25,6 +26,7 @@ __version__ = "0.2.0"
 
 # Names load at first use, so that importing the package and asking for help are instant.
 _HOMES = {
+    "Criterion": "selection.tuning",
     "DynamicGGM": "estimators.dynamic",
     "GraphicalVAR": "estimators.var",
     "JointGGM": "estimators.joint",

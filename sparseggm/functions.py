@@ -35,26 +35,50 @@ def solve(
 
     Parameters
     ----------
-    S
-        A symmetric matrix. A DataFrame lends its names to `structure` and `weights`.
-    alpha
+    S : DataFrame or array-like of shape (p, p)
+        A symmetric matrix, used as it stands. A DataFrame lends its names to `structure` and `weights`.
+    alpha : float or None, default=None
         The penalty; 0.1 if neither it nor `budget` is given.
-    structure
+    structure : Structure or None, default=None
         Known zeros, known edges, ties or a Markov band, from `sparseggm.structures`.
-    weights
-        The symmetric matrix w. 0 leaves a cell unpenalised, and infinity makes it zero.
-    solver
-        `"auto"`, `"coordinate"`, `"dense"`, `"newton"`, `"conic"` (CVXPY with SCS), or another CVXPY solver's name.
-    tol
+    weights : array-like of shape (p, p) or None, default=None
+        The symmetric matrix w. 0 leaves a cell unpenalised, and infinity makes it zero. None is all ones.
+    solver : str, default="auto"
+        "auto" tries the solvers that take the problem until one is certified. Or name one: "coordinate", "newton",
+        "splitting" or any other of `sparseggm.solvers.SOLVERS`. "conic" is CVXPY with SCS, and another CVXPY solver
+        goes by its own name.
+    tol : float, default=1e-5
         The bound on the duality gap of the returned matrix.
-    budget
+    budget : float or None, default=None
         Replaces the penalty by the constraint Σ_{i≠j} w_ij |Θ_ij| ≤ budget.
-    penalty
-        A second penalty from `sparseggm.penalties`, with its strength. Times are taken as evenly spaced.
-    non_negative
+    penalty : Penalty or None, default=None
+        A second penalty from `sparseggm.penalties`, whose strength is a number. Times are taken as evenly spaced.
+    non_negative : bool, default=False
         Keep every partial correlation at or above zero.
-    constraints
+    constraints : callable or None, default=None
         A function from the CVXPY expression Θ to a list of convex constraints. It implies CVXPY.
+
+    Returns
+    -------
+    Solution
+
+    Raises
+    ------
+    NoOptimumError
+        If the objective falls without limit, as it can for a singular or indefinite S.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the gap stays above `tol`.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9, 432-441.
+
+    Banerjee, El Ghaoui and d'Aspremont (2008). Model selection through sparse maximum likelihood estimation for
+    multivariate Gaussian or binary data. Journal of Machine Learning Research 9, 485-516.
 
     Examples
     --------
@@ -92,12 +116,52 @@ def solve_path(
     non_negative: bool = False,
     constraints: Callable[[Any], list[Any]] | None = None,
 ) -> Path:
-    """`solve` for many alphas or budgets, each started from the last.
+    """`solve` for many alphas or budgets, sparsest first, each started from the last.
 
-    The automatic grid has `n_alphas` values, evenly spaced in their logarithm, from the least alpha that
-    leaves no penalised edge down to `least_ratio` times that. A value with no optimum is left out with a
-    warning, and listed in the path's `failures`.
+    Parameters
+    ----------
+    S : DataFrame or array-like of shape (p, p)
+        As in `solve`.
+    alphas : sequence of float or None, default=None
+        The penalties. Without them or `budgets`, the automatic grid.
+    structure : Structure or None, default=None
+        As in `solve`.
+    weights : array-like of shape (p, p) or None, default=None
+        As in `solve`.
+    solver : str, default="auto"
+        As in `solve`.
+    tol : float, default=1e-5
+        The bound on each solution's duality gap.
+    budgets : sequence of float or None, default=None
+        In place of `alphas`: bounds on Σ_{i≠j} w_ij |Θ_ij|.
+    n_alphas : int, default=30
+        The length of the automatic grid, which is evenly spaced in its logarithm.
+    least_ratio : float, default=0.05
+        The automatic grid falls from the least alpha that leaves no penalised edge to this share of it.
+    penalty : Penalty or None, default=None
+        As in `solve`.
+    non_negative : bool, default=False
+        As in `solve`.
+    constraints : callable or None, default=None
+        As in `solve`.
 
+    Returns
+    -------
+    Path
+        In the order of the values given. A value with no optimum is left out with a warning, and listed in `failures`.
+
+    Raises
+    ------
+    NoOptimumError
+        If no value has an optimum.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9, 432-441.
+
+    Examples
+    --------
     >>> path = solve_path([[1.0, 0.5], [0.5, 1.0]], n_alphas=3, least_ratio=0.25)
     >>> path.alphas.round(3).tolist(), [solution.n_edges for solution in path]
     ([0.5, 0.25, 0.125], [0, 1, 1])

@@ -14,10 +14,36 @@ from scipy.linalg import solve_triangular
 
 from sparseggm.linalg.band import Array
 
+__all__ = [
+    "edge_recovery",
+    "edge_recovery_by_lag",
+    "kl_divergence",
+    "log_likelihood",
+    "matrix_losses",
+    "recovery_curve",
+    "transition_kl",
+]
+
 
 def kl_divergence(true_precision: Any, estimated_precision: Any) -> float:
     """KL(true ‖ estimate) = ½[tr(Θ̂Σ) - logdet(Θ̂Σ) - dim], for Gaussians with one mean.
 
+    Parameters
+    ----------
+    true_precision, estimated_precision : array-like or sparse matrix of shape (p, p)
+        Or a truth and a fitted estimator.
+
+    Returns
+    -------
+    float
+        In nats.
+
+    References
+    ----------
+    Kullback and Leibler (1951). On information and sufficiency. Annals of Mathematical Statistics 22, 79-86.
+
+    Examples
+    --------
     >>> round(kl_divergence([[1.0]], [[2.0]]), 4)
     0.1534
     """
@@ -56,7 +82,26 @@ def transition_kl(truth: Any, model: Any) -> float:
 
 
 def log_likelihood(precision: Any, X: Any, location: Any = 0.0) -> float:
-    """The mean log-density of the rows of X, which is the held-out log-likelihood if the fit never saw them."""
+    """The mean log-density of the rows of X, which is the held-out log-likelihood if the fit never saw them.
+
+    Parameters
+    ----------
+    precision : array-like or sparse matrix of shape (p, p)
+        Or a truth or a fitted estimator, of which only the precision is read.
+    X : array-like of shape (n, p)
+        With no missing values.
+    location : float or array-like of shape (p,), default=0.0
+        The means, such as an estimator's `location_`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(log_likelihood([[1.0]], [[0.0], [2.0]]), 4)
+    -1.9189
+    """
     root = _root(_square(precision, "precision"), "given")
     rows = np.atleast_2d(np.asarray(X, dtype=float))
     if rows.shape[1] != len(root) or not np.isfinite(rows).all():
@@ -66,7 +111,25 @@ def log_likelihood(precision: Any, X: Any, location: Any = 0.0) -> float:
 
 
 def matrix_losses(true_precision: Any, estimated_precision: Any) -> dict[str, float]:
-    """The Frobenius, spectral and largest-entry norms of Θ̂ - Θ, and Stein's and the quadratic loss of Θ̂Σ."""
+    """Norms of the error Θ̂ - Θ, and two losses that do not depend on the variables' units.
+
+    Parameters
+    ----------
+    true_precision, estimated_precision : array-like or sparse matrix of shape (p, p)
+        Or a truth and a fitted estimator.
+
+    Returns
+    -------
+    dict
+        The norms "frobenius", "spectral" and "maximum" (the largest entry); "stein", which is twice `kl_divergence`;
+        and "quadratic", which is tr[(Θ̂Σ - I)²].
+
+    Examples
+    --------
+    >>> losses = matrix_losses(np.eye(4), 2 * np.eye(4))
+    >>> losses["frobenius"], losses["spectral"], losses["quadratic"]
+    (2.0, 1.0, 4.0)
+    """
     true, estimated = _pair(true_precision, estimated_precision)
     error = estimated - true
     relative = np.linalg.solve(true, error)
@@ -80,10 +143,27 @@ def matrix_losses(true_precision: Any, estimated_precision: Any) -> dict[str, fl
 
 
 def edge_recovery(true_precision: Any, estimated_precision: Any) -> dict[str, float]:
-    """Counts of true, false and missed edges, with precision, recall, F1 and Matthews correlation.
+    """How well an estimate finds the true edges, which are the non-zero cells above the diagonal.
 
-    An edge is a non-zero cell above the diagonal. A rate with nothing to count is 1 where no error was made.
+    Parameters
+    ----------
+    true_precision, estimated_precision : array-like or sparse matrix of shape (p, p)
+        Or a truth and a fitted estimator.
 
+    Returns
+    -------
+    dict
+        The counts "true_positives", "false_positives" and "false_negatives", and the rates "precision", "recall",
+        "false_positive_rate", "f1" and "mcc" (Matthews correlation). With nothing to count, the false positive rate is
+        0, and any other is 1 if no error was made and else 0.
+
+    References
+    ----------
+    Matthews (1975). Comparison of the predicted and observed secondary structure of T4 phage lysozyme. Biochimica et
+    Biophysica Acta 405, 442-451.
+
+    Examples
+    --------
     >>> edge_recovery(np.ones((3, 3)), [[1, 1, 0], [1, 1, 0], [0, 0, 1]])["f1"]
     0.5
     """
@@ -92,7 +172,26 @@ def edge_recovery(true_precision: Any, estimated_precision: Any) -> dict[str, fl
 
 
 def edge_recovery_by_lag(true_precision: Any, estimated_precision: Any, n_variables: int) -> pd.DataFrame:
-    """`edge_recovery` of a time-major matrix, with a row for each lag up to the last that has an edge."""
+    """`edge_recovery` of a time course, for each lag apart.
+
+    Parameters
+    ----------
+    true_precision, estimated_precision : array-like or sparse matrix of shape (p * times, p * times)
+        Time-major. Or a truth and a fitted estimator.
+    n_variables : int
+        p, the number of variables at each time.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by lag, up to the last at which either matrix has an edge.
+
+    Examples
+    --------
+    >>> within_times = np.kron(np.eye(2), np.ones((2, 2)))
+    >>> edge_recovery_by_lag(np.ones((4, 4)), within_times, n_variables=2)["recall"].tolist()
+    [1.0, 0.0]
+    """
     true, estimated, side = _edges(true_precision, estimated_precision)
     if side % n_variables:
         raise ValueError(f"A matrix of side {side} cannot hold {n_variables} variables at each time.")
@@ -107,7 +206,29 @@ def edge_recovery_by_lag(true_precision: Any, estimated_precision: Any, n_variab
 
 
 def recovery_curve(true_precision: Any, path: Iterable[Any], n_variables: int | None = None) -> pd.DataFrame:
-    """Edge recovery at each solution of a path, for ROC and precision-recall curves; by lag with `n_variables`."""
+    """`edge_recovery` at each solution of a path, for ROC and precision-recall curves.
+
+    Parameters
+    ----------
+    true_precision : array-like or sparse matrix of shape (p, p)
+        Or a truth.
+    path : iterable of Solution
+        As from `solve_path`.
+    n_variables : int or None, default=None
+        The number of variables at each time, to have a row for each lag too.
+
+    Returns
+    -------
+    DataFrame
+        With `alpha`, `lag` if it is asked for, and the measures of `edge_recovery`.
+
+    Examples
+    --------
+    >>> from sparseggm import solve_path
+    >>> path = solve_path([[1.0, 0.5], [0.5, 1.0]], alphas=[0.6, 0.1])
+    >>> recovery_curve(np.ones((2, 2)), path)["recall"].tolist()
+    [0.0, 1.0]
+    """
     tables = []
     for solution in path:
         estimated = solution.sparse_precision()

@@ -49,10 +49,23 @@ class Penalty:
 
     Attributes
     ----------
+    operator : scipy.sparse.csr_array of shape (m, cells)
+        D. By default z holds each edge once.
+    groups : ndarray of shape (m,)
+        A label for each entry of z, such that g is a sum over the labels. By default they are all alike.
+    name : str
+        For the summary. By default it is the class's name in lower case.
     band : Band
         The shape of Θ, once the penalty is part of a problem.
     time_steps : ndarray of shape (times - 1,) or None
         The step between consecutive times, over the median step; None if the blocks are unordered groups.
+
+    Methods
+    -------
+    value
+    prox
+    expression
+    typical_strength
 
     References
     ----------
@@ -88,15 +101,50 @@ class Penalty:
         return type(self).__name__.lower()
 
     def value(self, z: Array) -> float:
-        """g(z)."""
+        """The penalty at a strength of 1.
+
+        Parameters
+        ----------
+        z : ndarray of shape (m,)
+            Dθ. By default, each edge's entry of Θ once.
+
+        Returns
+        -------
+        float
+            g(z).
+        """
         raise NotImplementedError(f"{type(self).__name__} must define value(z).")
 
     def prox(self, z: Array, steps: Array) -> Array:
-        """The y that minimises g(y) + Σ (y - z)² / (2 · steps). `steps` is alike within each of `groups`."""
+        """The proximal map of g.
+
+        Parameters
+        ----------
+        z : ndarray of shape (m,)
+            The point.
+        steps : ndarray of shape (m,)
+            They include the strength, and are alike within each of `groups`.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            The y that minimises g(y) + Σ (y - z)² / (2 · steps).
+        """
         raise NotImplementedError(f"{type(self).__name__} must define prox(z, steps).")
 
     def expression(self, z: Any) -> Any:
-        """g(z) in CVXPY."""
+        """`value` in CVXPY. Only a fit by CVXPY needs it.
+
+        Parameters
+        ----------
+        z : cvxpy.Expression of shape (m,)
+            Dθ.
+
+        Returns
+        -------
+        cvxpy.Expression
+            Convex and scalar.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define expression(z) to be solved by CVXPY.")
 
     @cached_property
@@ -111,7 +159,18 @@ class Penalty:
         return np.zeros(self.operator.shape[0], dtype=int)
 
     def typical_strength(self, n: float) -> float:
-        """The strength that would just hold back the sampling noise of n samples: where a search begins."""
+        """The strength that would just hold back sampling noise, where a search begins.
+
+        Parameters
+        ----------
+        n : float
+            The number of samples.
+
+        Returns
+        -------
+        float
+            By default 1/√n.
+        """
         return float(1 / np.sqrt(n))
 
     def at(self, strength: float) -> Self:

@@ -33,10 +33,16 @@ class Solution(Precision):
         The number of distinct non-zero parameters, and of those off the diagonal.
     low_rank : ndarray of shape (blocks, p, p) or None
         With hidden variables, the blocks of L. Then `precision` is the sparse part minus L.
+    ranks : ndarray of shape (blocks,)
+        The rank of each block of L; empty without hidden variables.
     solver : str
         The solver that made it.
     n_iter : int
         The number of steps that it took.
+
+    Methods
+    -------
+    sparse_precision
 
     Examples
     --------

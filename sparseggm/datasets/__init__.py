@@ -14,10 +14,21 @@ US_MACRO_CREDIT = (
 
 
 def us_macro() -> pd.DataFrame:
-    """Quarterly changes in nine US economic series, 1959 to 2009, with the time in the column "quarter".
+    """Quarterly changes in nine US economic series, 1959 to 2009.
 
-    Amounts are growth in percent, and rates are differences. The sources are the Federal Reserve Bank of
-    St. Louis (FRED) and the Bureau of Labor Statistics, as compiled by Skipper Seabold.
+    The sources are the Federal Reserve Bank of St. Louis (FRED) and the Bureau of Labor Statistics, as compiled by
+    Skipper Seabold.
+
+    Returns
+    -------
+    DataFrame of shape (202, 10)
+        The time is in `quarter`. `gdp`, `consumption`, `investment`, `government`, `income`, `prices` and `money` are
+        growth in percent (100 times the change in the logarithm). `interest` and `unemployment` are differences.
+
+    Examples
+    --------
+    >>> us_macro()["quarter"].iloc[[0, -1]].tolist()
+    ['1959Q2', '2009Q3']
     """
     raw = _read("us_macro.csv")
     amounts = {
@@ -34,9 +45,23 @@ def us_macro() -> pd.DataFrame:
 
 
 def grunfeld() -> pd.DataFrame:
-    """Investment, market value and capital of 11 US firms, 1935 to 1954: a panel with "firm" and "year".
+    """Investment, market value and capital of 11 US firms, 1935 to 1954.
 
-    From Yehuda Grunfeld's thesis, as reconstructed by Kleiber and Zeileis (2008).
+    From Yehuda Grunfeld's thesis, as reconstructed by Kleiber and Zeileis.
+
+    Returns
+    -------
+    DataFrame of shape (220, 5)
+        A panel with `invest`, `value` and `capital` for each `firm` and `year`.
+
+    References
+    ----------
+    Kleiber and Zeileis (2010). The Grunfeld data at 50. German Economic Review 11, 404-417.
+
+    Examples
+    --------
+    >>> grunfeld().shape
+    (220, 5)
     """
     return _read("grunfeld.csv")
 

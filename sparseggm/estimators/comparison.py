@@ -30,7 +30,28 @@ _CONDITIONAL_SLACK = 0.5
 
 @dataclass(frozen=True)
 class Comparison:
-    """`table` has a row for each model, best first by the first criterion. `models` holds the fits."""
+    """Several models of one table, as `compare` returns them. It prints as its table.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each model, best first by the first criterion, with `alpha`, `n_edges`, `df`, `log_likelihood`, the
+        criteria and `winner`. Of models that fit equally well, the one that declares fewer parameters comes first.
+    models : dict of str to estimator
+        The fits, by name.
+    winner : str
+        The name in the first row.
+    best : estimator
+        Its fit.
+
+    Examples
+    --------
+    >>> from sparseggm.structures import KnownZeros
+    >>> X = np.random.default_rng(0).standard_normal((200, 3)).cumsum(axis=1)
+    >>> comparison = compare(X, {"any graph": {}, "cut": KnownZeros([(0, 1)])})
+    >>> comparison.winner, len(comparison.best.edges())
+    ('any graph', 2)
+    """
 
     table: pd.DataFrame
     models: dict[str, GraphicalModel]

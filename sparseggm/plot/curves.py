@@ -15,7 +15,28 @@ from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes,
 def path(
     solutions: Sequence[Any], ax: Axes | None = None, *, names: Sequence[Hashable] | None = None, max_edges: int = 300
 ) -> Axes:
-    """The partial correlations of the strongest edges along the result of `solve_path`; the top five are named."""
+    """Draw the partial correlations of the strongest edges along a path, and name the top five.
+
+    Parameters
+    ----------
+    solutions : sequence of Solution
+        From `solve_path`.
+    ax : matplotlib.axes.Axes or None, default=None
+        None makes a new figure.
+    names : sequence or None, default=None
+        Of the variables. None numbers them.
+    max_edges : int, default=300
+        The most curves to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sparseggm import solve_path
+    >>> ax = path(solve_path([[1.0, 0.5], [0.5, 1.0]]), names=["rain", "yield"])
+    """
     ax = axes(ax)
     if not isinstance(solutions, Sequence) or not len(solutions):
         raise ValueError("path draws the result of solve_path. For a fitted estimator's search, use criterion.")
@@ -45,7 +66,26 @@ def path(
 
 
 def criterion(model: Any, ax: Axes | None = None) -> Axes:
-    """The criterion along a fitted estimator's search, with the choice marked; a curve for each second strength."""
+    """Draw the criterion along a search, with the choice marked, and a curve for each strength of a second penalty.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted by a search, so that it has a `path_`.
+    ax : matplotlib.axes.Axes or None, default=None
+        None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sparseggm import SparseGGM, datasets
+    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
+    >>> criterion(model).get_ylabel()
+    'EBIC'
+    """
     ax, name = axes(ax), model.network_.facts.criterion
     if not hasattr(model, "path_"):
         raise ValueError("This model was fitted at one alpha, so it has no criterion curve.")
@@ -74,9 +114,32 @@ def criterion(model: Any, ax: Axes | None = None) -> Axes:
 def study(
     results: pd.DataFrame, ax: Axes | None = None, *, measure: str = "kl", x: str | None = None, by: str = "estimator"
 ) -> Axes:
-    """A study's mean `measure`, with a standard error either way, against `x`; a series for each value of `by`.
+    """Draw a study's means, with a standard error either way. What neither `x` nor `by` names is averaged over.
 
-    `x` is the sample size if that varies, and else the truth. What neither names is averaged over.
+    Parameters
+    ----------
+    results : DataFrame
+        From `sparseggm.study`.
+    ax : matplotlib.axes.Axes or None, default=None
+        None makes a new figure.
+    measure : str, default="kl"
+        The column to average.
+    x : str or None, default=None
+        The column along the axis. None is the sample size if that varies, and else the truth.
+    by : str, default="estimator"
+        The column for each of whose values a series is drawn.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import sparseggm as sg
+    >>> chain = sg.simulate.ground_truth(sg.simulate.named_graph("chain", 6), r=0.6, random_state=0)
+    >>> results = sg.study({"chain": chain}, [50, 500], {"default": sg.SparseGGM()}, n_repeats=2)
+    >>> sg.plot.study(results, measure="f1").get_xlabel()
+    'sample size'
     """
     ax, x = axes(ax), x or ("n" if results["n"].nunique() > 1 else "truth")
     numeric, levels = results[x].dtype.kind in "if", results[x].drop_duplicates().tolist()

@@ -23,8 +23,29 @@ def network(
 
     An edge across times is curved, and a ring round a node is the variable's edge to its own future. An effect of a
     `GraphicalVAR` is an arrow. A lagged partial correlation is no effect, so a hollow dot marks its later end.
-    `when` picks one time or group. Only the `max_edges` strongest edges
-    are drawn, and only the best-connected nodes whose labels do not collide are named.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted.
+    ax : matplotlib.axes.Axes or None, default=None
+        None makes a new figure.
+    when : label or None, default=None
+        One time or group. None draws each edge where it is strongest.
+    max_edges : int, default=700
+        Only so many of the strongest edges are drawn.
+    max_labels : int, default=60
+        The most nodes to name: the best connected whose labels do not collide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sparseggm import SparseGGM, datasets
+    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
+    >>> ax = network(model, max_edges=10)
     """
     ax, picture = axes(ax, (7.5, 7.5)), drawing(model, when, max_edges)
     edges, positions = picture.edges, picture.positions

@@ -21,7 +21,27 @@ _MOST_NAMED = 60
 
 
 def heatmap(model: Any, ax: Axes | None = None) -> Axes:
-    """The partial correlations, with lines between times or groups."""
+    """Draw the matrix of partial correlations, with lines between times or groups.
+
+    A long time course shows only its first times. A static model of more than 60 variables is ordered by cluster.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted.
+    ax : matplotlib.axes.Axes or None, default=None
+        None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sparseggm import SparseGGM, datasets
+    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
+    >>> ax = heatmap(model)
+    """
     ax, network = axes(ax, (7, 6)), model.network_
     band, n_times = network.span, _times_shown(network.span, network.declared.is_stationary)
     side = n_times * band.n_variables
@@ -52,9 +72,27 @@ def heatmap(model: Any, ax: Axes | None = None) -> Axes:
 def structure(
     declared: Any, ax: Axes | None = None, *, n_variables: int | None = None, names: Sequence[Hashable] | None = None
 ) -> Axes:
-    """What is zero, free, unpenalised or tied, in a fitted model or a structure. Tied cells share a colour.
+    """Draw which cells are zero, free, unpenalised or tied. Tied cells share a colour.
 
-    A structure without a `Dynamic` part needs `n_variables` or `names`.
+    Parameters
+    ----------
+    declared : Structure or estimator
+        A fitted estimator shows the structure that it was given.
+    ax : matplotlib.axes.Axes or None, default=None
+        None makes a new figure.
+    n_variables : int or None, default=None
+        A structure without a `Dynamic` part needs this or `names`.
+    names : sequence or None, default=None
+        Of a structure's variables.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sparseggm.structures import Dynamic
+    >>> ax = structure(Dynamic(3, 4), names=["a", "b", "c"])
     """
     ax = axes(ax, (6.4, 6.8))
     if isinstance(declared, Structure):

@@ -23,13 +23,54 @@ _UNIT = 60
 
 
 def write_report(model: Any, path: str | PathLike[str], title: str = "Network") -> None:
-    """Write an HTML page with the summary, a network to zoom and search, and a sortable table of the edges."""
+    """Write an HTML page with the summary, a network to zoom and search, and a sortable table of the edges.
+
+    The page needs no other file and no connection. It draws the 3,000 strongest edges, and lists 10,000.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted.
+    path : str or path
+        Any earlier file there stays whole until the new one is.
+    title : str, default="Network"
+        The page's heading.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sparseggm import SparseGGM, datasets
+    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(model, f"{folder}/report.html", title="US economy")
+    """
     page = render_report(model, title)
     with replacing(path) as (draft,):
         draft.write_text(page, encoding="utf-8")
 
 
 def render_report(model: Any, title: str = "Network") -> str:
+    """The page that `write_report` writes.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted.
+    title : str, default="Network"
+        The page's heading.
+
+    Returns
+    -------
+    str
+        HTML.
+
+    Examples
+    --------
+    >>> from sparseggm import SparseGGM, datasets
+    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
+    >>> "US economy" in render_report(model, title="US economy")
+    True
+    """
     network, edges = model.network_, model.edges()
     figures = [("Partial correlations", _image(plot.heatmap, model, (6.4, 5.4)))]
     if hasattr(model, "path_"):

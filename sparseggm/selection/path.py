@@ -17,7 +17,26 @@ from sparseggm.solvers import alpha_max, solve_problem, solve_within_budget, war
 
 @dataclass(frozen=True)
 class Path(Sequence[Solution]):
-    """A sequence of solutions. `failures` holds the reason for each value that has none."""
+    """A sequence of solutions, as `solve_path` returns it. Index it, slice it or loop over it.
+
+    Attributes
+    ----------
+    solutions : tuple of Solution
+        One for each value that has an optimum.
+    alphas : ndarray
+        Each solution's penalty.
+    budgets : ndarray
+        The budget that each solution spends, Σ w_ij |Θ_ij|.
+    failures : dict of float to str
+        The reason for each alpha or budget that has no solution.
+
+    Examples
+    --------
+    >>> from sparseggm import solve_path
+    >>> path = solve_path([[1.0, 0.5], [0.5, 1.0]], alphas=[0.6, 0.1])
+    >>> len(path), path[-1].n_edges, path.failures
+    (2, 1, {})
+    """
 
     solutions: tuple[Solution, ...]
     failures: dict[float, str] = field(default_factory=dict)

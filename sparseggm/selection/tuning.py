@@ -27,10 +27,15 @@ class Criterion:
     name : str
         Its column in `path_`. By default it is the class's name in lower case.
     per_replicate : bool
-        Whether the value is a negative log-likelihood for one replicate, in the data's units. If not, it is a
-        deviance on the penalised scale.
+        Whether the value is a negative log-likelihood for one replicate, in the data's units. If not, which is the
+        default, it is a deviance on the penalised scale.
     measures_fit : bool
-        Whether values of different models, or at different strengths of a second penalty, can be compared.
+        Whether values of different models, or at different strengths of a second penalty, can be compared. True by
+        default.
+
+    Methods
+    -------
+    value
 
     Examples
     --------
@@ -59,7 +64,18 @@ class Criterion:
         return self.name.upper()
 
     def value(self, fit: Fit) -> float:
-        """From the fit's `deviance`, `log_likelihood`, `n`, `df`, `n_edges`, `precision` and `solution`."""
+        """The criterion at one alpha of a search.
+
+        Parameters
+        ----------
+        fit : Fit
+            It has `n`, `df`, `n_edges`, `log_likelihood` (without its constant), `deviance` (-2 times that),
+            `precision` and `solution`, all on the penalised scale.
+
+        Returns
+        -------
+        float
+        """
         raise NotImplementedError(f"{type(self).__name__} must define value(fit).")
 
     def check(self, task: Task) -> None:

@@ -61,6 +61,7 @@ def dynamic_truth(
 
     Examples
     --------
+    >>> from sparseggm.structures import Dynamic
     >>> truth = dynamic_truth(Dynamic(3, 4), nx.path_graph("abc"), nx.DiGraph([("a", "c")]), random_state=0)
     >>> truth.sample(2, random_state=0).columns.tolist()
     ['replicate', 'time', 'a', 'b', 'c']

@@ -21,9 +21,36 @@ _ALGORITHMS = {"ipf": ipf.complete, "htf": htf.complete}
 def complete(W: Any, graph: Any, method: str = "htf", tol: float = 1e-9) -> Array:
     """The positive definite matrix that equals W on the diagonal and the edges, with an inverse that is zero elsewhere.
 
-    It is also the maximum-likelihood fit of the graph to W. `method` is "ipf" or "htf", and `tol` bounds a
-    sweep's change on the correlation scale. The rows of W follow the graph's order of nodes.
+    It is also the maximum-likelihood fit of the graph to W.
 
+    Parameters
+    ----------
+    W : DataFrame or array-like of shape (p, p)
+        Symmetric. Its rows follow the graph's order of nodes, unless it is a DataFrame with the nodes' names.
+    graph : networkx.Graph, array-like or sparse matrix
+        Undirected.
+    method : {"htf", "ipf"}, default="htf"
+        Regress each variable on its neighbours, or fit each clique in turn. They reach the same matrix.
+    tol : float, default=1e-9
+        Bounds a sweep's change on the correlation scale.
+
+    Returns
+    -------
+    ndarray of shape (p, p)
+
+    Raises
+    ------
+    ValueError
+        If W has no positive definite completion on the graph.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning, second edition. Springer. Chapter 17.
+
+    Speed and Kiiveri (1986). Gaussian Markov distributions over finite graphs. Annals of Statistics 14, 138-150.
+
+    Examples
+    --------
     >>> complete([[1, 0.5, 0], [0.5, 1, 0.5], [0, 0.5, 1]], [[0, 1, 0], [1, 0, 1], [0, 1, 0]])[0]
     array([1.  , 0.5 , 0.25])
     """

@@ -24,15 +24,29 @@ def ground_truth(
 
     Parameters
     ----------
-    graph
-        An undirected NetworkX graph, whose nodes name the variables in its own order, or an adjacency matrix.
-    method
-        "kim" makes random columns orthogonal where there is no edge. "ipf" and "htf" are two algorithms for
-        one result: the completion of a Wishart draw with p degrees of freedom.
-    r
-        For "ipf" and "htf", the mean correlation of that draw, from 0 up to but not including 1.
-    standardize
+    graph : networkx.Graph, array-like or sparse matrix
+        Undirected. Its nodes name the variables, in its own order.
+    method : {"htf", "ipf", "kim"}, default="htf"
+        "kim" makes random columns orthogonal where there is no edge. "ipf" and "htf" are two algorithms for one result:
+        the completion of a Wishart draw with p degrees of freedom.
+    r : float, default=0.0
+        For "ipf" and "htf", the correlation in that draw's scale matrix, from 0 to below 1. More gives stronger edges.
+    random_state : int, Generator or None, default=None
+        The seed.
+    standardize : bool, default=False
         Return the truth on the correlation scale.
+
+    Returns
+    -------
+    GroundTruth
+
+    References
+    ----------
+    Emmert-Streib, Tripathi and Dehmer (2019). Constrained covariance matrices with a biologically realistic
+    structure. Frontiers in Applied Mathematics and Statistics 5, 17.
+
+    Kim and van de Wiel (2008). Effects of dependence in high-dimensional multiple testing problems. BMC Bioinformatics
+    9, 114.
 
     Examples
     --------

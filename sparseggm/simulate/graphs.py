@@ -28,15 +28,33 @@ def named_graph(
 
     Parameters
     ----------
-    name
-        "barabasi_albert", "erdos_renyi", "watts_strogatz" (whose mean degree must be even) and "cluster"
-        (random within groups) have `mean_degree`. "chain", "grid", "hub" (a star in each group) and "empty"
-        have the degree that their shape gives.
-    rewiring
-        The probability with which Watts and Strogatz move an edge.
-    group_size
+    name : {"barabasi_albert", "erdos_renyi", "watts_strogatz", "cluster", "chain", "grid", "hub", "empty"}
+        The first four are random, "cluster" within groups. "hub" is a star in each group.
+    n_nodes : int
+        The number of variables.
+    mean_degree : float, default=2
+        Of a random graph. It must be at least 2 for "barabasi_albert", and even for "watts_strogatz".
+    random_state : int, Generator or None, default=None
+        The seed.
+    rewiring : float, default=0.1
+        The probability with which "watts_strogatz" moves an edge.
+    group_size : int, default=10
         For "hub" and "cluster".
 
+    Returns
+    -------
+    networkx.Graph
+
+    References
+    ----------
+    Barabási and Albert (1999). Emergence of scaling in random networks. Science 286, 509-512.
+
+    Erdős and Rényi (1959). On random graphs I. Publicationes Mathematicae Debrecen 6, 290-297.
+
+    Watts and Strogatz (1998). Collective dynamics of 'small-world' networks. Nature 393, 440-442.
+
+    Examples
+    --------
     >>> named_graph("erdos_renyi", 50, mean_degree=3, random_state=0).number_of_edges()
     75
     """

@@ -47,13 +47,31 @@ class _Truth:
         return Precision.from_strips(self.band, self.strips)
 
     def edge_matrix(self, effects: bool = False) -> Any:
-        """A sparse matrix that is non-zero at the edges. With `effects`, they are those that a VAR would have."""
+        """The edges that `metrics.edge_recovery` counts.
+
+        Parameters
+        ----------
+        effects : bool, default=False
+            Give the edges that a `GraphicalVAR` would have. Only a stationary truth has them.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            With the shape of `precision`, and non-zero on the diagonal and at the edges.
+        """
         if effects:
             raise ValueError("Only a stationary truth has effects.")
         return self._matrix.sparse_precision()
 
     def edges(self) -> pd.DataFrame:
-        """A row for each edge, strongest first, with the columns of an estimator's `edges(expand=True)`."""
+        """The edges, strongest first.
+
+        Returns
+        -------
+        DataFrame
+            With `source`, `target`, `partial_correlation` and `precision`. A dynamic truth has `lag` and `time`
+            too, and lists an edge at each of its times.
+        """
         table, rows, columns, _ = edge_columns(self._matrix, self.names)
         times, lags = rows // len(self.names), columns // len(self.names) - rows // len(self.names)
         table |= {"lag": lags, "time": times} if isinstance(self, DynamicTruth) else {}
@@ -72,7 +90,20 @@ class _Truth:
         return graph
 
     def draw(self, n: int, random_state: Any = None) -> Array:
-        """n replicates of mean zero, in the shape (n, times, variables)."""
+        """Draw replicates of mean zero, as an array.
+
+        Parameters
+        ----------
+        n : int
+            The number of replicates.
+        random_state : int, Generator or None, default=None
+            The seed.
+
+        Returns
+        -------
+        ndarray of shape (n, times, p)
+            A static truth has one time.
+        """
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n must be a positive whole number, not {n!r}.")
         require_memory(3 * n * self.band.size, f"Drawing {n:,} samples")
@@ -80,39 +111,127 @@ class _Truth:
 
 
 class GroundTruth(_Truth):
-    """A Gaussian whose `precision` is zero exactly off its `graph`."""
+    """A Gaussian whose `precision` is zero exactly off its `graph`, as `ground_truth` returns it.
+
+    Attributes
+    ----------
+    precision, covariance, partial_correlation : ndarray of shape (p, p)
+        Built when first asked for.
+    graph : networkx.Graph
+        Its nodes are in the order of the matrices.
+    names : list
+        Of the variables.
+    band, strips : Band, ndarray
+        The shape of the precision matrix, and its entries as they are stored.
+
+    Examples
+    --------
+    >>> from sparseggm.simulate import ground_truth
+    >>> truth = ground_truth(nx.path_graph("abc"), random_state=0)
+    >>> truth.names, len(truth.edges()), truth.sample(10, random_state=0).shape
+    (['a', 'b', 'c'], 2, (10, 3))
+    """
 
     def sample(self, n: int, random_state: Any = None) -> Array:
-        """n rows, with a column for each of `names`."""
+        """Draw rows of mean zero.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        random_state : int, Generator or None, default=None
+            The seed.
+
+        Returns
+        -------
+        ndarray of shape (n, p)
+            With a column for each of `names`.
+        """
         return self.draw(n, random_state)[:, 0]
 
     def standardized(self) -> "GroundTruth":
-        """The same truth on the correlation scale."""
+        """The same truth on the correlation scale.
+
+        Returns
+        -------
+        GroundTruth
+        """
         deviations = np.sqrt(self.covariance.diagonal())
         return GroundTruth(self.band, self.strips * np.outer(deviations, deviations), self.names)
 
 
 class DynamicTruth(_Truth):
-    """A Gaussian Markov chain. Its dense, time-major matrices are built only when asked for."""
+    """A Gaussian Markov chain, as `dynamic_truth` returns it.
+
+    Attributes
+    ----------
+    precision, covariance, partial_correlation : ndarray of shape (p * times, p * times)
+        Time-major. They are dense, and built only when asked for.
+    graph : networkx.Graph
+        Each node is a (variable, time) pair, in the order of the matrices.
+    names : list
+        Of the variables.
+    band, strips : Band, ndarray
+        The shape of the precision matrix, and its entries as they are stored.
+
+    Examples
+    --------
+    >>> from sparseggm.simulate import dynamic_truth
+    >>> from sparseggm.structures import Dynamic
+    >>> truth = dynamic_truth(Dynamic(3, 4), random_state=0, likelihood="joint")
+    >>> truth.precision.shape, truth.draw(5, random_state=0).shape
+    ((12, 12), (5, 4, 3))
+    """
 
     def sample(self, n: int = 1, random_state: Any = None) -> pd.DataFrame:
-        """A tidy table of n replicates, with the columns "replicate", "time" and one for each variable."""
+        """Draw replicates of mean zero, as a tidy table.
+
+        Parameters
+        ----------
+        n : int, default=1
+            The number of replicates.
+        random_state : int, Generator or None, default=None
+            The seed.
+
+        Returns
+        -------
+        DataFrame
+            With `replicate`, `time` and a column for each variable.
+        """
         labels = pd.DataFrame({"replicate": range(n)})
         return tidy(self.draw(n, random_state), labels, ["time"], range(self.band.n_times), self.names)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StationaryTruth(DynamicTruth):
-    """A stretch of a stationary process. Its edges are those of the endless `chain`, as in a conditional fit.
+    """A `DynamicTruth` that is a stretch of a stationary process, with the edges of its endless chain.
 
     Attributes
     ----------
     precision : ndarray of shape (p * times, p * times)
-        Of the stretch. Its first and last blocks are dense, since the times beyond them are unseen.
+        Of the stretch. Its first and last blocks differ from the chain's, since the times beyond them are unseen.
     coefficients : ndarray of shape (order, p, p)
         As an estimator's `coefficients_`.
     innovation_precision : ndarray of shape (p, p)
         The precision of a time given its past.
+    process : Autoregression
+        Those two together.
+    chain : ndarray of shape (1, p, p * (order + 1))
+        The blocks of the endless chain's precision, side by side from lag 0. A conditional fit estimates them.
+
+    Methods
+    -------
+    draw
+    edge_matrix
+    edges
+    sample
+
+    Examples
+    --------
+    >>> from sparseggm.simulate import dynamic_truth
+    >>> from sparseggm.structures import Dynamic
+    >>> dynamic_truth(Dynamic(3, 50, order=2), random_state=0).coefficients.shape
+    (2, 3, 3)
     """
 
     process: Autoregression
@@ -148,10 +267,31 @@ class StationaryTruth(DynamicTruth):
 
 
 class VarTruth(StationaryTruth):
-    """A stationary truth whose `coefficients` and `innovation_precision` are sparse."""
+    """A `StationaryTruth` whose `coefficients` and `innovation_precision` are sparse, as `var_truth` returns it.
+
+    Methods
+    -------
+    draw
+    edge_matrix
+    edges
+    sample
+
+    Examples
+    --------
+    >>> from sparseggm.simulate import var_truth
+    >>> truth = var_truth(nx.path_graph("abc"), nx.DiGraph([("a", "c")]), random_state=0)
+    >>> truth.edges().query("lag == 1 and source != target")[["source", "target"]].to_numpy().tolist()
+    [['a', 'c']]
+    """
 
     def edges(self) -> pd.DataFrame:
-        """A row for each edge, strongest first, with the columns of a `GraphicalVAR`'s `edges()`."""
+        """The effects and the innovations' edges, strongest first.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of a `GraphicalVAR`'s `edges()`.
+        """
         p, process = self.band.n_variables, self.process
         strips, band = as_strips(process.precision, -process.slopes), Toeplitz(p, 1, self.band.order)
         table, rows, columns, _ = edge_columns(VarPrecision.from_strips(band, strips), self.names)

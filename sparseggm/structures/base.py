@@ -9,7 +9,18 @@ from sparseggm.structures.builder import PatternBuilder
 
 
 class Structure:
-    """A declaration about the precision matrix. The base class declares nothing."""
+    """A declaration about the precision matrix. `a & b` declares both, and the base class declares nothing.
+
+    Methods
+    -------
+    compile
+
+    Examples
+    --------
+    >>> from sparseggm.structures import KnownEdges, KnownZeros
+    >>> KnownZeros([("a", "c")]) & KnownEdges([("a", "b")])
+    KnownZeros(pairs=[('a', 'c')]) & KnownEdges(pairs=[('a', 'b')])
+    """
 
     @property
     def parts(self) -> tuple["Structure", ...]:
@@ -29,9 +40,26 @@ class Structure:
         return self if type(other) is Structure else Combined(self.parts + other.parts)
 
     def compile(self, size: int, names: Sequence[Hashable] | None = None, stationary: bool = False) -> Pattern:
-        """The pattern of a matrix of side `size`, whose variables (or all its rows) have these names.
+        """Resolve the names and find any contradictions, as every fit does first.
 
-        If `stationary`, it is the one strip that all times share, and what is said of one time holds for all.
+        Parameters
+        ----------
+        size : int
+            The side of the precision matrix.
+        names : sequence or None, default=None
+            Of the variables, or of all the rows of the matrix.
+        stationary : bool, default=False
+            Give the one strip of blocks that all times share. What is said of one time then holds for all.
+
+        Returns
+        -------
+        Pattern
+            Which cells are zero, tied or penalised. Its `n_parameters` counts the distinct ones that may be non-zero.
+
+        Raises
+        ------
+        ValueError
+            For an unknown variable, a wrong size or a contradiction.
         """
         band = self.band or Band(size)
         if band.size != size:

@@ -21,12 +21,22 @@ class Lag:
 
     Parameters
     ----------
-    diagonal, network
-        The effect for a variable with itself, and for every other pair. `"zero"`: no edge. `"constant"`:
-        one value for all. `"stationary"`: one for each variable or pair. `"by_time"`: one for each time.
-        `"free"`: one for each cell.
-    penalize_diagonal, penalize_network
+    diagonal, network : {"zero", "constant", "stationary", "by_time", "free"}, default="stationary"
+        The effect for a variable with itself, and for every other pair. "zero": no edge. "constant": one value for
+        all. "stationary": one for each variable or pair. "by_time": one for each time. "free": one for each cell.
+    penalize_diagonal, penalize_network : bool, default=True
         False exempts that part from the penalty. The diagonal of lag 0 is never penalised.
+
+    References
+    ----------
+    Wit and Abbruzzo (2015). Factorial graphical models for dynamic networks. Network Science 3, 37-57.
+
+    Examples
+    --------
+    Variables that depend on their own past alone, each in its own way:
+
+    >>> Dynamic(3, 10, [Lag(), Lag("stationary", "zero")]).compile(30).n_parameters
+    9
     """
 
     diagonal: str = "stationary"
@@ -36,7 +46,22 @@ class Lag:
 
     @classmethod
     def parse(cls, text: str) -> "Lag":
-        """From "DIAGONAL,NETWORK", or one effect for both."""
+        """Read a lag as the command line writes it.
+
+        Parameters
+        ----------
+        text : str
+            "DIAGONAL,NETWORK", or one effect for both.
+
+        Returns
+        -------
+        Lag
+
+        Examples
+        --------
+        >>> Lag.parse("constant,zero") == Lag("constant", "zero")
+        True
+        """
         diagonal, _, network = str(text).lower().replace(" ", "").partition(",")
         return cls(diagonal, network or diagonal)
 
@@ -50,10 +75,28 @@ class Lag:
 class Dynamic(Structure):
     """A Markov chain in which variable i at time t has index `t * n_variables + i`.
 
-    `lags[h]` describes lag h, and later lags are zero. Without `lags`, lags 0 to `order` are stationary.
+    Parameters
+    ----------
+    n_variables, n_times : int
+        The precision matrix has their product as its side.
+    lags : sequence of Lag or None, default=None
+        `lags[h]` describes lag h, and later lags are zero. None makes lags 0 to `order` stationary.
+    order : int, default=1
+        The last lag, below `n_times`. It is ignored if `lags` is given.
 
+    Attributes
+    ----------
+    is_stationary : bool
+        Whether every effect is the same at all times.
+
+    References
+    ----------
+    Wit and Abbruzzo (2015). Factorial graphical models for dynamic networks. Network Science 3, 37-57.
+
+    Examples
+    --------
     >>> chain = Dynamic(5, 2, lags=[Lag("constant", "constant"), Lag("constant", "zero")])
-    >>> len(chain.compile(10).representatives)
+    >>> chain.compile(10).n_parameters
     3
     """
 

@@ -18,7 +18,26 @@ from sparseggm.structures.builder import PatternBuilder
 
 @dataclass(eq=False)
 class Support(Structure):
-    """Zero outside a NetworkX graph, or an adjacency matrix that is dense or sparse."""
+    """Zero outside a graph. The edges that it allows are still penalised.
+
+    Parameters
+    ----------
+    graph : networkx.Graph, array-like or sparse matrix
+        A graph or a DataFrame is matched by its names, and directions are ignored. In a time course, a graph of the
+        variables holds at every time and lag.
+
+    References
+    ----------
+    Dempster (1972). Covariance selection. Biometrics 28, 157-175.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> from sparseggm import solve
+    >>> S = [[1.0, 0.5, 0.4], [0.5, 1.0, 0.3], [0.4, 0.3, 1.0]]
+    >>> solve(S, 0.0, Support(nx.path_graph(3))).precision[0] != 0
+    array([ True,  True, False])
+    """
 
     graph: Any
 
@@ -44,7 +63,21 @@ class Support(Structure):
 
 @dataclass(eq=False)
 class Weights(Structure):
-    """A symmetric matrix of penalty weights: 0 is unpenalised, and infinity is a known zero."""
+    """A penalty weight for each cell. Where several are combined, their weights multiply.
+
+    Parameters
+    ----------
+    matrix : DataFrame, array-like or sparse matrix
+        Symmetric and non-negative: 0 is unpenalised, and infinity is a known zero. The diagonal is ignored. In a time
+        course, a matrix of the variables holds at every time and lag.
+
+    Examples
+    --------
+    >>> from sparseggm import solve
+    >>> solve([[1.0, 0.5], [0.5, 1.0]], 0.1, Weights([[0, 3], [3, 0]])).covariance.round(3)
+    array([[1. , 0.2],
+           [0.2, 1. ]])
+    """
 
     matrix: Any
 
@@ -62,7 +95,26 @@ class Weights(Structure):
 
 @dataclass(eq=False)
 class Labels(Structure):
-    """A symmetric matrix of integers: 0 is a known zero, and cells with equal labels are tied."""
+    """Zeros and ties as one matrix of labels.
+
+    Parameters
+    ----------
+    matrix : DataFrame, array-like or sparse matrix
+        Symmetric, of integers, and with the side of the precision matrix. 0 is a known zero, and cells with equal
+        labels are tied.
+
+    References
+    ----------
+    Højsgaard and Lauritzen (2008). Graphical Gaussian models with edge and vertex symmetries. Journal of the Royal
+    Statistical Society B 70, 1005-1027.
+
+    Examples
+    --------
+    >>> from sparseggm import solve
+    >>> S = [[1.0, 0.5, 0.4], [0.5, 1.0, 0.3], [0.4, 0.3, 1.0]]
+    >>> solve(S, 0.1, Labels([[1, 2, 0], [2, 1, 2], [0, 2, 1]])).df
+    2
+    """
 
     matrix: Any
 

@@ -41,19 +41,34 @@ def study(
     checkpoint: str | PathLike[str] | None = None,
     verbose: int = 0,
 ) -> pd.DataFrame:
-    """Truths × sample sizes × estimators × repeats in; a row of KL divergence, edge recovery and time for each out.
+    """Simulate, fit and score, for each truth, sample size, estimator and repeat.
 
     Parameters
     ----------
-    truths
+    truths : mapping
         By name: a truth, or a function of `random_state` that makes a new one for each repeat.
-    estimators
-        By name: any scikit-learn covariance estimator. All see the same data. A static estimator sees each
-        replicate of a dynamic truth as one long row.
-    n_jobs
+    sample_sizes : sequence of int
+        The numbers of rows, or of a dynamic truth's replicates.
+    estimators : mapping
+        By name: an estimator of this package, or any scikit-learn covariance estimator. All see the same data. A static
+        estimator sees each replicate of a dynamic truth as one long row.
+    n_repeats : int, default=10
+        The runs of each combination.
+    random_state : int, default=0
+        The seed. A run's data depend on it, the truth's name, the size and the repeat alone.
+    n_jobs : int or None, default=None
         As in joblib. Inside `joblib.parallel_config(backend="dask")` the runs go to the cluster.
-    checkpoint
+    checkpoint : str, path or None, default=None
         A file to which each finished run is added. The same call then resumes, and a larger study extends it.
+    verbose : int, default=0
+        Show progress from the start.
+
+    Returns
+    -------
+    DataFrame
+        A row for each run: `truth`, `n`, `estimator`, `repeat`, `kl`, the measures of `metrics.edge_recovery`,
+        `transition_kl` (of a stationary process), `alpha`, `seconds`, the first `warning`, and the `error` of a run
+        that failed.
 
     Examples
     --------
@@ -92,7 +107,30 @@ def _run(number: int, trial: Trial) -> tuple[int, dict[str, Any]]:
 
 
 def summarize_study(results: pd.DataFrame, measures: Sequence[str] = ("kl", "f1", "seconds")) -> pd.DataFrame:
-    """For each truth, sample size and estimator: each measure's mean and standard error, and the failed runs."""
+    """Average a study over its repeats.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `study`.
+    measures : sequence of str, default=("kl", "f1", "seconds")
+        Its columns to average.
+
+    Returns
+    -------
+    DataFrame
+        For each truth, sample size and estimator: each measure's mean, its standard error (as in `kl_se`), and the
+        number of runs that `failed`.
+
+    Examples
+    --------
+    >>> from sparseggm import SparseGGM
+    >>> from sparseggm.simulate import ground_truth, named_graph
+    >>> chain = ground_truth(named_graph("chain", 6), r=0.6, random_state=0)
+    >>> results = study({"chain": chain}, [50], {"default": SparseGGM()}, n_repeats=3)
+    >>> summarize_study(results, ["kl"]).columns.tolist()
+    ['kl', 'kl_se', 'failed']
+    """
     groups = results.groupby(["truth", "n", "estimator"], sort=False)
     columns = {
         f"{measure}{suffix}": (measure, how) for measure in measures for suffix, how in [("", "mean"), ("_se", "sem")]
