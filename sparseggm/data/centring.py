@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparseggm.data.margins import NormalScores
+from sparseggm.data.margins import LogRatios, NormalScores, learn_transform
 from sparseggm.data.observations import Observations, by_row, means_by, sums_by
 from sparseggm.linalg.band import Array
 
@@ -63,7 +63,7 @@ class Centring:
     location: Array
     scale: Array
     slopes: Array | None = None
-    normal_scores: NormalScores | None = None
+    transform: NormalScores | LogRatios | None = None
     trend: Trend | None = None
     noise: Array | None = None
     levels: Levels | None = None
@@ -74,7 +74,7 @@ class Centring:
         cls,
         data: Observations,
         center: str,
-        transform: bool = False,
+        margins: str = "gaussian",
         trends: tuple[bool, ...] = (),
         borrow: bool = False,
     ) -> "Centring":
@@ -82,8 +82,8 @@ class Centring:
 
         With `borrow`, a time with one row takes its mean from its neighbours, since its own would erase that row.
         """
-        scores = NormalScores.learn(data.values) if transform else None
-        centring = cls(center, np.empty(0), np.ones((1, data.values.shape[1])), normal_scores=scores)
+        transform = learn_transform(margins, data.values)
+        centring = cls(center, np.empty(0), np.ones((1, data.values.shape[1])), transform=transform)
         design = [] if data.covariates is None else [data.covariates]
         if any(trends):
             assert data.elapsed is not None
@@ -132,7 +132,7 @@ class Centring:
         return self.untransformed(values)
 
     def untransformed(self, values: Array) -> Array:
-        return values if self.normal_scores is None else self.normal_scores.backward(values)
+        return values if self.transform is None else self.transform.backward(values)
 
     def means(self, values: Array, data: Observations) -> Array:
         """The means that this kind of centring takes out, in the shape of `location`."""
@@ -145,7 +145,7 @@ class Centring:
 
     def _adjusted(self, data: Observations) -> tuple[Array, Array | float]:
         """The transformed values without the covariates' and the replicates' own share, and that share."""
-        values = data.values if self.normal_scores is None else self.normal_scores.forward(data.values)
+        values = data.values if self.transform is None else self.transform.forward(data.values)
         removed: Array | float = 0.0
         if self.slopes is not None and data.covariates is not None:
             removed = np.nan_to_num(data.covariates) @ self.slopes

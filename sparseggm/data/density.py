@@ -11,6 +11,7 @@ from scipy import sparse
 from sparseggm.core.autoregression import Autoregression
 from sparseggm.core.solution import Solution
 from sparseggm.data.centring import Centring, Levels
+from sparseggm.data.margins import LogRatios
 from sparseggm.data.observations import Observations, ranges, sums_by
 from sparseggm.data.places import Places
 from sparseggm.linalg.band import Array
@@ -196,6 +197,11 @@ def deviance(solution: Solution, centring: Centring, data: Observations, given: 
     """
     residuals = centring.residuals(data)
     constants = np.log(2 * np.pi * centring.units(data) ** 2) * ~np.isnan(residuals)
+    if isinstance(centring.transform, LogRatios):  # Each row's shift is unknown, and is integrated out.
+        shift, weighted = 1 / centring.scale[0], residuals @ solution.precision
+        certainty = shift @ solution.precision @ shift
+        quadratic = np.vdot(weighted, residuals) - np.sum((weighted @ shift) ** 2) / certainty
+        return float(constants.sum() + quadratic + len(data) * (np.log(certainty / (2 * np.pi)) - solution.log_det))
     is_static = solution.autoregression is None and solution.band.n_times == 1
     if is_static and solution.low_rank is None and not data.n_missing:  # A large model is cheaper kept sparse.
         quadratic = np.vdot(residuals.T, solution.sparse_precision() @ residuals.T)

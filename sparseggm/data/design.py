@@ -1,6 +1,6 @@
 """From observations to what they say: their centring, their number, and the likelihood of a pattern."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -14,8 +14,11 @@ from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.data.centring import Centring, at_rows
 from sparseggm.data.density import Density, deviance, gram
-from sparseggm.data.margins import rank_correlation
+from sparseggm.data.groups import unexplained_shares
+from sparseggm.data.latent import PAIRWISE_MARGINS, latent_correlation
+from sparseggm.data.margins import NormalScores
 from sparseggm.data.observations import Observations, sums_by
+from sparseggm.data.polychoric import ordinal_columns
 from sparseggm.linalg.band import Array, Band
 from sparseggm.runtime.memory import require_memory
 
@@ -30,6 +33,8 @@ class Moments:
     likelihood: Likelihood
     n: float
     centring: Centring
+    # For each cell, its variance over the usual one, where pairs rest on different numbers of rows or on few levels.
+    noise: Array | None = field(default=None, kw_only=True)
 
     def parts(self) -> list[Array]:
         """The covariance matrices that EM moves, if its steps are to be extrapolated."""
@@ -59,7 +64,7 @@ class Design:
 
     @property
     def uses_ranks(self) -> bool:
-        return self.margins in ("spearman", "kendall")
+        return self.margins in PAIRWISE_MARGINS
 
     def arrange(self, data: Observations) -> Observations:
         """The rows as the other methods take them."""
@@ -93,22 +98,24 @@ class Design:
     def needs_em(self, data: Observations) -> bool:
         return data.n_missing > 0 and not self.uses_ranks
 
+    def learn_centring(self, data: Observations) -> Centring:
+        return Centring.learn(data, self.center, self.margins)
+
     def moments(self, data: Observations, whole: Moments | None = None) -> Moments:
         """Learn the moments. For part of the data, `whole` lends its scale to variables that are flat there."""
         require_memory(2 * self.band.n_cells, f"The covariance of {self.band.size:,} variables")
-        centring = Centring.learn(data, self.center, transform=self.margins != "gaussian")
+        centring = self.learn_centring(data)
         residuals, n = centring.residuals(data), self.divisor(data)
         if n <= 0:
             raise ValueError(f"{data.n_replicates} samples are too few: the means and covariates use them all up.")
         with np.errstate(over="ignore"):
             variances = self._variances(residuals, data, n)
         variances, flat = self._checked(variances, centring, data, whole)
-        centring = replace(centring, scale=self._scale(variances))
+        centring = replace(centring, scale=self._scale(variances) * self._adjustments(residuals, data))
         residuals /= centring.units(data)
         if self.uses_ranks:
             centring = replace(centring, scale=self.standard_deviations(variances))
-            ranks = rank_correlation(residuals.reshape(data.n_replicates, -1), self.margins)
-            return Moments(JointLikelihood(self.band, self.band.from_dense(ranks)), n, centring)
+            return self._pairwise(data, residuals, centring, n)
         if data.n_missing:
             np.nan_to_num(residuals, copy=False)
         covariance = gram(residuals, data, data.block, self.band.shape)
@@ -116,6 +123,18 @@ class Design:
         if data.n_missing or flat.any():
             self.band.diagonal(covariance)[:] = variances / centring.scale**2
         return Moments(self._likelihood(covariance, data), n, centring)
+
+    def _pairwise(self, data: Observations, residuals: Array, centring: Centring, n: float) -> Moments:
+        rows, others = data.values.reshape(data.n_replicates, -1), None
+        if not ordinal_columns(rows).any():
+            rows = residuals.reshape(rows.shape)
+        else:  # Centring would blur the levels, so batches and covariates are taken out of the correlations.
+            rows = NormalScores.learn(rows).forward(rows)
+            batches = data.batch[data.first_rows[:-1], None] == np.unique(data.batch)[1:]
+            others = np.hstack([batches, *([] if data.covariates is None else [data.covariates])]).astype(float)
+        S, noise = latent_correlation(rows, self.margins, others if np.size(others) > 1 else None)
+        likelihood = JointLikelihood(self.band, self.band.from_dense(S))
+        return Moments(likelihood, n, centring, noise=self.band.from_dense(noise) if noise.max() > 1 else None)
 
     def from_covariance(self, covariance: Array, n: float) -> Moments:
         strips = self.band.from_dense(covariance)
@@ -146,7 +165,12 @@ class Design:
 
     def divisor(self, data: Observations) -> float:
         """The n of S and of the likelihood."""
-        return float(data.counts.mean() - len(data.layout.covariates) / len(data.counts))
+        share = len(np.unique(data.batch)) * self._has_costly_means(data) / data.n_replicates
+        n = self.size(data) * (1 - share * (share >= _COSTLY_MEANS))
+        return float(n - len(data.layout.covariates) / len(data.counts))
+
+    def _has_costly_means(self, data: Observations) -> bool:
+        return len(data.layout.batches) > 1
 
     def _likelihood(self, covariance: Array, data: Observations) -> Likelihood:
         return JointLikelihood(self.band, covariance)
@@ -206,6 +230,10 @@ class Design:
         """Words for a block in which a variable is flat, and any remedy besides removing it."""
         return "", ""
 
+    def _adjustments(self, residuals: Array, data: Observations) -> Array | float:
+        """Factors on the standard deviations, which give the scale."""
+        return 1.0
+
     def _scale(self, variances: Array) -> Array:
         return self.standard_deviations(variances) if self.standardize else np.ones((1, variances.shape[1]))
 
@@ -233,9 +261,17 @@ class Design:
 
 
 class GroupDesign(Design):
-    """Independent rows in groups of any size, each of which has a block and counts by its size."""
+    """Independent rows in groups of any size, each of which has a block and counts by its size.
 
-    common_scale = True
+    Each group has its own scale, on which equal entries of Θ are equal partial correlations.
+    """
+
+    def _adjustments(self, residuals: Array, data: Observations) -> Array | float:
+        if not self.standardize or self.pattern.ties is not None:
+            return 1.0
+        weights = data.counts[:, None] / data.counts.mean()
+        shares = unexplained_shares([np.nan_to_num(residuals[data.group == group]) for group in range(len(weights))])
+        return np.sqrt(shares / np.exp(np.mean(weights * np.log(shares), axis=0)) / weights)
 
     def arrange(self, data: Observations) -> Observations:
         return data
@@ -264,10 +300,8 @@ class ChainDesign(Design):
     def locate(self, data: Observations, row: int) -> str:
         return f"replicate {data.replicate[row]} at time {data.layout.times[data.time[row]]}"
 
-    def divisor(self, data: Observations) -> float:
-        n_means = len(np.unique(data.batch)) * (self.center in ("time", "both"))
-        share = n_means / data.n_replicates
-        return super().divisor(data) - self.size(data) * share * (share >= _COSTLY_MEANS)
+    def _has_costly_means(self, data: Observations) -> bool:
+        return self.center in ("time", "both")
 
     def _where(self, block: object) -> tuple[str, str]:
         return f" at time {block}", ", or make the diagonal of lag 0 stationary"

@@ -1,13 +1,13 @@
-"""Variables that are Gaussian only after an unknown increasing transform."""
+"""Variables that are Gaussian only after an unknown increasing transform, or as logarithms of ratios."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 
 from sparseggm.linalg.band import Array
 
-MARGINS = ("gaussian", "nonparanormal", "spearman", "kendall")
+MARGINS = ("gaussian", "nonparanormal", "spearman", "kendall", "polychoric", "clr")
 _MOST_KNOTS = 1000
 
 
@@ -45,21 +45,30 @@ def _interpolate(values: Array, sources: Array, targets: Array) -> Array:
     return np.stack([np.interp(values[..., j], sources[j], targets[j]) for j in range(len(sources))], axis=-1)
 
 
-def rank_correlation(rows: Array, method: str) -> Array:
-    """The latent Gaussian correlation that Spearman's ρ or Kendall's τ implies, pair by observed pair."""
-    if method == "spearman":
-        import pandas as pd
+@dataclass(frozen=True)
+class LogRatios:
+    """The centred log-ratios of Aitchison (1982). A zero becomes its `floors`: half its column's least proportion."""
 
-        correlation = 2 * np.sin(np.pi / 6 * pd.DataFrame(rows).corr("spearman").to_numpy())
-    else:
-        concordance, untied = np.zeros((2, rows.shape[1], rows.shape[1]))
-        for i in range(len(rows) - 1):
-            signs = np.sign(rows[i + 1 :] - rows[i])
-            observed, signs = np.isfinite(signs), np.nan_to_num(signs)
-            concordance += signs.T @ signs
-            untied += np.abs(signs).sum(axis=0)[:, None] if observed.all() else np.abs(signs).T @ observed
-        correlation = np.sin(np.pi / 2 * concordance / np.sqrt(np.maximum(untied * untied.T, 1)))
-    # A pair that is never seen together gives no evidence of a link.
-    correlation = np.nan_to_num(correlation)
-    np.fill_diagonal(correlation, 1.0)
-    return correlation
+    floors: Array
+
+    @classmethod
+    def learn(cls, values: Array) -> "LogRatios":
+        proportions = _closed(values)
+        return cls(np.where(proportions > 0, proportions, 1.0).min(axis=0) / 2)
+
+    def forward(self, values: Array) -> Array:
+        logs = np.log(np.where(values > 0, _closed(values), self.floors))
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def backward(self, ratios: Array) -> Array:
+        return softmax(ratios, axis=-1)
+
+
+def _closed(values: Array) -> Array:
+    if values.shape[1] < 4 or not ((values >= 0).all() and values.any(axis=1).all()):
+        raise ValueError("margins='clr' needs four or more parts, none negative or missing, and no row of zeros.")
+    return values / values.sum(axis=1, keepdims=True)
+
+
+def learn_transform(margins: str, values: Array) -> NormalScores | LogRatios | None:
+    return None if margins == "gaussian" else (LogRatios if margins == "clr" else NormalScores).learn(values)

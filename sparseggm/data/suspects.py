@@ -1,4 +1,4 @@
-"""Columns that look like times or identifiers, which would make a network of nonsense."""
+"""Columns that look like times or identifiers, and tables that are not samples. Either gives a network of nonsense."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -14,6 +14,9 @@ _NAMES = re.compile(
     r"|.*[ _.]id|(subject|patient|participant|sample)id|unnamed: \d+",
     re.IGNORECASE,
 )
+
+# Beside the columns' own spread, the totals of rounded percentages vary this little.
+_ROUNDED_TOTAL = 0.05
 
 
 def suspect_columns(names: Sequence[Hashable], rows: Array) -> list[Hashable]:
@@ -32,6 +35,24 @@ def suspect_columns(names: Sequence[Hashable], rows: Array) -> list[Hashable]:
             if (counting and (steps == steps[0]).all()) or (named and like_labels):
                 suspects.append(name)
     return suspects
+
+
+def misfit(values: Array) -> str | None:
+    """Why these rows are no samples of freely varying quantities, and what to do; None if they may be."""
+    n, p = values.shape
+    if n == p >= 3 and values[0, 1] == values[1, 0] and np.allclose(values, values.T) and (values.diagonal() > 0).all():
+        return (
+            "The table is square and symmetric, like a covariance or correlation matrix. Give that with its sample "
+            "size to fit_covariance, or on the command line to --covariance."
+        )
+    if n > p >= 3:
+        with np.errstate(all="ignore"):
+            totals, spread = values[:1000].sum(axis=1), np.sqrt(values[:1000].var(axis=0).sum())
+            if totals.std() < _ROUNDED_TOTAL * spread:
+                remedy = "Use margins='clr' for parts of a whole." if values.min() >= 0 else "Undo the rows' centring."
+                total = round(totals.mean(), 2) + 0
+                return f"Every row has the constant sum {total:.4g}, which joins every pair. {remedy}"
+    return None
 
 
 class SuspectColumnWarning(UserWarning):

@@ -98,7 +98,7 @@ class WindowDesign(Design):
         return replace(self, center=center, nuisance=found)
 
     def _unscaled(self, data: Observations, center: str, found: Nuisance) -> Array:
-        values = replace(self, center=center, nuisance=found)._centring(data).residuals(data)
+        values = replace(self, center=center, nuisance=found).learn_centring(data).residuals(data)
         return values / np.maximum(np.fmax.reduce(np.abs(values), axis=0), 1e-300)
 
     def locate(self, data: Observations, row: int) -> str:
@@ -124,8 +124,8 @@ class WindowDesign(Design):
         sizes = nuisance.cells_of(data)[1] if self.center in ("time", "both") else np.zeros(len(data))
         return np.where(sizes > 1, sizes / np.maximum(sizes - 1, 1), 1.0)
 
-    def _centring(self, data: Observations) -> Centring:
-        centring = Centring.learn(data, self.center, self.margins != "gaussian", self.nuisance.trends, borrow=True)
+    def learn_centring(self, data: Observations) -> Centring:
+        centring = Centring.learn(data, self.center, self.margins, self.nuisance.trends, borrow=True)
         if centring.trend is not None:
             centring = replace(centring, trend=replace(centring.trend, ridges=self.nuisance.ridges))
         if not self.nuisance.noisy_times or data.counts.max() < nuisance.FEWEST_SHARING:
@@ -139,7 +139,7 @@ class WindowDesign(Design):
         require_memory(
             4 * self.band.width**2 + 3 * len(data) * self.band.width, f"A model of {self.band.size:,} variables"
         )
-        centring, n = self._centring(data), self.divisor(data)
+        centring, n = self.learn_centring(data), self.divisor(data)
         if n <= 0:
             raise ValueError(f"{len(data)} rows are too few: the lags, means and covariates use them all up.")
         residuals = self._residuals(data, centring)

@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from sparseggm.core.problem import Problem
 from sparseggm.core.validation import check_covariance, check_number
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Layout, Observations
+from sparseggm.data.screening import Screening, screened, without_outliers
 from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
 from sparseggm.data.times import spacings
 from sparseggm.estimators import parameters as kinds
@@ -26,6 +28,7 @@ from sparseggm.runtime.threads import threads_for
 from sparseggm.selection.criteria import CRITERIA, make_criterion
 from sparseggm.selection.fitter import SHRINKAGES
 from sparseggm.selection.search import Selection, tune
+from sparseggm.selection.shrinking import can_shrink, elastic, shrink
 from sparseggm.selection.task import MAX_EM_STEPS, Task
 from sparseggm.selection.tuning import Criterion, Tuning
 from sparseggm.selection.uncertainty import bootstrap, check_wald, wald
@@ -72,9 +75,17 @@ class GraphicalModel(FittedModel):
     refit: bool | str = parameter(
         "auto",
         BOOLEAN | one_of("auto"),
-        'Remove the penalty\'s shrinkage from the chosen edges. "auto": after an automatic adaptive search.',
+        'Remove the penalty\'s shrinkage from the chosen edges. "auto": after an automatic adaptive search, '
+        "and a static model's values are then shrunk by as much as held-out rows ask.",
     )
     shrinkage: str = parameter("lasso", one_of(*SHRINKAGES), "The shape of the penalty. SCAD and MCP are concave.")
+    robust: bool | str = parameter(
+        "auto",
+        BOOLEAN | one_of("auto"),
+        "Leave out bad rows and wild cells, give skewed columns normal scores, and count serial or clustered rows for "
+        'what they are worth. `discounted_` lists what was found. "auto": unless `alpha` or `budget` is given, or '
+        "`adaptive=False` asks for a plain lasso.",
+    )
     structure: Structure | None = parameter(
         None,
         kinds.instance_of(Structure, "one of sparseggm.structures") | NONE,
@@ -125,6 +136,14 @@ converged_ : bool
     Whether that is within `tol`.
 n_iter_, df_ : int
     The solver's steps, and the number of distinct non-zero parameters.
+discounted_ : DataFrame
+    What `robust` set aside, with `row`, `column` and `reason`.
+low_rank_ : ndarray
+    `sparse_precision_` less `precision_`.
+network_ : object
+    The whole fit, as the plots and the report read it.
+n_features_in_, feature_names_in_
+    As in scikit-learn.
 path_ : DataFrame
     After a search, a row for each alpha, with `n_edges`, `df` and the criterion.
 """
@@ -170,7 +189,16 @@ path_ : DataFrame
         if np.size(self.alpha) == 0:
             raise ValueError("alpha must not be an empty sequence.")
 
-    def _prepare(self, X: Any, groups: Any = None) -> tuple[Design, Observations]:
+    @property
+    def _is_automatic(self) -> bool:
+        return self.alpha is None and getattr(self, "budget", None) is None
+
+    @property
+    def _is_robust(self) -> bool:
+        is_plain = self.adaptive != "auto" and not self.adaptive
+        return self._is_automatic and not is_plain if self.robust == "auto" else bool(self.robust)
+
+    def _prepare(self, X: Any, groups: Any = None) -> tuple[Design, Observations, Screening]:
         data = self._read(X, None)
         layout, given = data.layout, data.source >= 0
         if isinstance(X, pd.DataFrame):
@@ -182,17 +210,23 @@ path_ : DataFrame
                     SuspectColumnWarning,
                     stacklevel=3,
                 )
-        return self._design(layout, data), data if groups is None else replace(data, cluster=_clusters(groups, data))
+        design = self._design(layout, data)
+        if self.missing == "error":
+            _refuse_gaps(design, data)
+        data = data if groups is None else replace(data, cluster=_clusters(groups, data))
+        labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(data))
+        # A splitter of the user's own counts the rows as they were given.
+        return design, *without_outliers(
+            design, data, labels, self._is_robust, keep_rows=not isinstance(self.cv, Integral)
+        )
 
-    def _pose(self, design: Design, data: Observations) -> tuple[Task, Layout]:
-        layout, data = data.layout, design.arrange(data)
-        if data.n_missing and self.missing == "error":
-            row, column = np.argwhere(np.isnan(data.values))[0]
-            name = layout.variables[(data.time[row] * data.values.shape[1] + column) % len(layout.variables)]
-            raise ValueError(f"Column {name!r} has a missing value (NaN) in {design.locate(data, row)}.")
+    def _pose(self, design: Design, data: Observations, screening: Screening) -> tuple[Task, Layout]:
+        layout, raw = data.layout, design.arrange(data)
         with threads_for(design.band.width):
-            design = design.decided(data)
-            return self._task(design, design.moments(data), data, layout), layout
+            design = design.decided(raw)
+            data, screening = screened(design, raw, screening)
+            task = self._task(design, design.moments(data), data, layout)
+            return replace(task, screening=screening, raw=raw if screening.skewed else None), layout
 
     def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:
         started = self._begin()
@@ -212,20 +246,24 @@ path_ : DataFrame
         return Task(Problem(moments.likelihood, design.pattern), moments, design, data, tol=self.tol)
 
     def _tuning(self, design: Design) -> Tuning:
-        budget = getattr(self, "budget", None)
-        is_automatic = self.alpha is None and budget is None
+        budget, is_automatic = getattr(self, "budget", None), self._is_automatic
         adaptive = is_automatic and self.shrinkage == "lasso" if self.adaptive == "auto" else bool(self.adaptive)
         refit = is_automatic and adaptive if self.refit == "auto" else bool(self.refit)
         gamma = (0.25 if refit else 0.5) if self.gamma is None else self.gamma
-        criterion = make_criterion(self.criterion, gamma=gamma, cv=self.cv)
+        cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv  # Each strength of a penalty needs them again.
+        criterion = make_criterion("cv" if self.shrinkage == "elastic" else self.criterion, gamma=gamma, cv=cv)
         workers = {"n_jobs": self.n_jobs, "random_state": self.random_state, "verbose": self.verbose}
-        return Tuning(criterion, self.alpha, budget, adaptive, refit, self.shrinkage, **workers)
+        shrink = refit and self.refit == "auto"
+        return Tuning(criterion, self.alpha, budget, adaptive, refit, self.shrinkage, shrink=shrink, **workers)
 
     def _fit_task(self, task: Task, layout: Layout, started: float) -> Selection:
         tuning = self._tuning(task.design)
         if self.intervals == "wald":
             check_wald(task)
-        selection = tune(task, tuning)
+        with threads_for(task.problem.band.width):
+            selection = elastic(task) if self.shrinkage == "elastic" else tune(task, tuning)
+            if tuning.shrink and can_shrink(task):
+                selection = shrink(selection)
         fit = selection.fit
         if fit.n_em_steps == MAX_EM_STEPS:
             warn_uncertified(
@@ -234,7 +272,7 @@ path_ : DataFrame
             )
         else:
             warn_if_uncertified(fit.solution, task.tol)
-        uncertainty = wald(fit, self.level) if self.intervals == "wald" else None
+        uncertainty = wald(selection.unshrunk or fit, self.level) if self.intervals == "wald" else None
         if self.intervals == "bootstrap":
             uncertainty = bootstrap(selection, tuning, self.n_resamples, self.level)
         model = self._describe(task.design, layout) + self._restrictions(task.problem)
@@ -312,6 +350,14 @@ class _InDataUnits:
             cells = band.over(self.n_times).to_dense(cells, outside=band.n_cells)
             matrix = cp.reshape(cp.hstack([cp.vec(matrix, "C"), 0])[cells.ravel()], cells.shape, "C")
         return self.constraints(matrix)
+
+
+def _refuse_gaps(design: Design, data: Observations) -> None:
+    names, data = data.layout.variables, design.arrange(data)
+    if data.n_missing:
+        row, column = np.argwhere(np.isnan(data.values))[0]
+        name = names[(data.time[row] * data.values.shape[1] + column) % len(names)]
+        raise ValueError(f"Column {name!r} has a missing value (NaN) in {design.locate(data, row)}.")
 
 
 def _clusters(groups: Any, data: Observations) -> Array:

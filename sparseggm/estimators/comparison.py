@@ -117,14 +117,17 @@ def compare(
         changes = {"structure": model} if isinstance(model, Structure) else model
         fitted[name] = clone(changes) if isinstance(changes, GraphicalModel) else clone(estimator).set_params(**changes)
         fitted[name]._check_parameters()
+    if not all(model._is_robust for model in fitted.values()):  # All must see the same data.
+        for model in fitted.values():
+            model.robust = model.robust != "auto" and model.robust
     prepared = {name: model._prepare(X) for name, model in fitted.items()}
     rows, preparations = {}, set()
-    for (name, model), design in zip(fitted.items(), _alike(list(prepared.values())), strict=True):
+    for (name, model), design in zip(fitted.items(), _alike([each[:2] for each in prepared.values()]), strict=True):
         started = model._begin()
-        task, layout = model._pose(design, prepared[name][1])
+        task, layout = model._pose(design, *prepared[name][1:])
         data = task.observations("compare")
         n_seen = np.count_nonzero(~np.isnan(data.values[data.before >= design.given]))
-        preparations.add((design.center, design.margins, layout.covariates, n_seen))
+        preparations.add((design.center, design.margins, layout.covariates, n_seen, task.screening.is_applied))
         if len(preparations) > 1:
             raise ValueError(
                 f"Model {name!r} centres, transforms or counts the data differently, so it cannot be compared."
@@ -194,9 +197,10 @@ def _alike(prepared: list[tuple[Design, Observations]]) -> list[Design]:
 
 
 def _row(model: GraphicalModel, selection: Selection, criteria: Sequence[Any]) -> dict[str, float]:
-    fit, design, data = selection.fit, selection.fit.task.design, selection.fit.task.observations("compare")
+    fit = selection.unshrunk or selection.fit
+    design, data = fit.task.design, fit.task.observations("compare")
     # Ties can change the scale on which a model is fitted.
-    own = fit.deviance + 2 * fit.n * np.log(model.network_.scale).sum()
+    own = fit.deviance + 2 * fit.n * np.log(np.broadcast_to(fit.moments.centring.scale, design.band.shape[:2])).sum()
     common, centring, log_2pi = own, fit.moments.centring, np.log(2 * np.pi)
     if design.given or isinstance(design, WindowDesign):
         common = deviance(fit.solution, centring, data, design.given)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparseggm.data.screening import Screening
 from sparseggm.selection.search import Selection
 from sparseggm.selection.tuning import Tuning
 from sparseggm.solvers import alpha_max
@@ -29,6 +30,8 @@ class Facts:
         Its column in the path, and its name in a sentence.
     penalty, links_blocks
         The second penalty's name, and whether it lets the network differ between times or groups.
+    ridge, widening
+        How far the values were shrunk for the sake of new data.
     """
 
     model: str
@@ -56,6 +59,9 @@ class Facts:
     tol: float
     seconds: float
     notes: list[str]
+    screening: Screening
+    ridge: float
+    widening: float
 
     @classmethod
     def of(cls, selection: Selection, tuning: Tuning, model: str, seconds: float) -> "Facts":
@@ -65,7 +71,7 @@ class Facts:
             model=model,
             from_covariance=data is None,
             sizes=[task.moments.n] if data is None else np.unique(data.strata, return_counts=True)[1].tolist(),
-            n=float(task.moments.n),
+            n=float(task.n),
             n_values=task.n_values if data is None else data.values.size,
             n_series=0 if data is None else int(np.count_nonzero(~data.follows)),
             n_missing=data.n_missing if data else 0,
@@ -87,4 +93,7 @@ class Facts:
             tol=task.tol,
             seconds=seconds,
             notes=selection.notes,
+            screening=task.screening,
+            ridge=selection.ridge,
+            widening=selection.widening,
         )

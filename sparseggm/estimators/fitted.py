@@ -96,6 +96,13 @@ class FittedModel(BaseEstimator):
         """The weights that chose the edges, on the penalised scale. Infinity marks a cell held at zero."""
         return self.network_.weights
 
+    @property
+    def discounted_(self) -> pd.DataFrame:
+        found = self.network_.facts.screening
+        rows = [(row, name, "bad row" if name is None else "wild cell") for row, name in found.outliers]
+        rows = rows * found.is_applied + [(None, name, "skewed column") for name in found.skewed]
+        return pd.DataFrame(rows, columns=["row", "column", "reason"], dtype=object)
+
     def edges(self, expand: bool = False) -> pd.DataFrame:
         """The edges, strongest first.
 

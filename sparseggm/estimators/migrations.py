@@ -13,7 +13,9 @@ def _from_version_1(content: dict[str, Any]) -> None:
     if content["estimator"] == "DynamicGGM":
         content["parameters"]["likelihood"] = "joint"
         layout["is_labelled"] = content["parameters"]["time"] is not None
-    content |= {"trend": None, "levels": None}
+    content |= {"trend": None, "levels": None, "transform": content.pop("normal_scores")}
+    content["parameters"]["robust"] = False
+    facts |= {"screening": {}, "ridge": 0.0, "widening": 1.0}
     facts["n_series"] = int(sum(facts["sizes"]))
     del content["solution"]["log_det"]
     gamma = f" (γ = {facts.pop('gamma'):g})" * (facts["criterion"] == "ebic")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
+from sparseggm.data.compositions import CompositionDesign
 from sparseggm.data.design import Design
 from sparseggm.data.margins import MARGINS
 from sparseggm.data.observations import Layout, Observations
@@ -14,6 +15,7 @@ from sparseggm.data.tables import read_rows, refuse_infinities
 from sparseggm.estimators.base import ConvexModel
 from sparseggm.estimators.parameters import COLUMN, NONE, estimator, one_of, parameter
 from sparseggm.estimators.words import count
+from sparseggm.selection.fitter import SHRINKAGES
 
 
 @estimator
@@ -52,8 +54,15 @@ class SparseGGM(ConvexModel):
     margins: str = parameter(
         "gaussian",
         one_of(*MARGINS),
-        'All but "gaussian" assume only that some increasing transform makes each variable Gaussian. The matrices '
-        "then describe the transformed variables.",
+        '"nonparanormal", "spearman" and "kendall" assume only that some increasing transform makes each variable '
+        'Gaussian. "polychoric" is for ordinal, binary and mixed columns, and "clr" for parts of a whole. The matrices '
+        "then describe the latent variables.",
+    )
+    shrinkage: str = parameter(
+        "lasso",
+        one_of(*SHRINKAGES, "elastic"),
+        'The shape of the penalty. SCAD and MCP are concave. "elastic" is for prediction alone: a lasso and a ridge, '
+        "both chosen by cross-validation.",
     )
 
     def fit_covariance(self, covariance: Any, n: float) -> Self:
@@ -90,9 +99,18 @@ class SparseGGM(ConvexModel):
         rows, names = self._draw(n, random_state).reshape(n, -1), list(self.network_.layout.variables)
         return pd.DataFrame(rows, columns=names) if hasattr(self, "feature_names_in_") else rows
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.shrinkage == "elastic" and not self._is_automatic:
+            raise ValueError("shrinkage='elastic' chooses its own alpha.")
+
     def _design(self, layout: Layout, data: Observations | None) -> Design:
         pattern = self._declared().compile(len(layout.variables), layout.variables)
-        return Design(pattern, "time", bool(self.standardize), self.margins)
+        if self.margins == "clr" and pattern.band.n_times > 1:
+            raise ValueError("margins='clr' takes the parts of one whole, and so no Dynamic structure.")
+        return (CompositionDesign if self.margins == "clr" else Design)(
+            pattern, "time", bool(self.standardize), self.margins
+        )
 
     def _describe(self, design: Design, layout: Layout) -> str:
         return "static"

@@ -16,8 +16,9 @@ from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.core.var import VarSolution
 from sparseggm.data.centring import Centring, Levels, Trend
-from sparseggm.data.margins import NormalScores
+from sparseggm.data.margins import LogRatios, NormalScores
 from sparseggm.data.observations import Layout
+from sparseggm.data.screening import Screening
 from sparseggm.estimators.chain import ChainNetwork
 from sparseggm.estimators.encoding import decode, encode
 from sparseggm.estimators.facts import Facts
@@ -40,6 +41,7 @@ _FIELDS = {
     Trend: "origin slopes ridges",
     Levels: "covariance n",
     NormalScores: "knots scores",
+    LogRatios: "floors",
     Layout: "variables times groups batches covariates is_labelled time_columns step",
     Uncertainty: "method level lower upper frequency",
 }
@@ -102,7 +104,7 @@ def _content(network: Network) -> dict[str, Any]:
     parts = ("band", "solution", "centring", "layout", "declared", "penalised", "uncertainty")
     return {name: _fields(getattr(network, name)) for name in parts} | {
         "network": type(network).__name__,
-        "normal_scores": _fields(network.centring.normal_scores),
+        "transform": _fields(network.centring.transform),
         "trend": _fields(network.centring.trend),
         "levels": _fields(network.centring.levels),
         "facts": asdict(network.facts),
@@ -121,7 +123,8 @@ def _network(content: dict[str, Any]) -> Network:
     declared, penalised = (Pattern(band, **content[key]) for key in ("declared", "penalised"))
     solution = (VarSolution if kind.has_effects else Solution)(pattern=penalised, **content["solution"])
     _check_shapes(solution, [declared.weights, declared.ties, penalised.weights, penalised.ties])
-    kinds = {"normal_scores": NormalScores, "trend": Trend, "levels": Levels}
+    transform = LogRatios if content["facts"]["margins"] == "clr" else NormalScores
+    kinds = {"transform": transform, "trend": Trend, "levels": Levels}
     parts = {name: content[name] and part(**content[name]) for name, part in kinds.items()}
     return kind(
         solution,
@@ -129,7 +132,7 @@ def _network(content: dict[str, Any]) -> Network:
         Layout(**content["layout"]),
         declared,
         penalised,
-        Facts(**content["facts"]),
+        Facts(**content["facts"] | {"screening": Screening(**content["facts"]["screening"])}),
         content["path"],
         content["uncertainty"] and Uncertainty(**content["uncertainty"]),
     )

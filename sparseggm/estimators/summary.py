@@ -1,6 +1,7 @@
 """A fit in words: what was read, what was done to it, what came out, and how far to trust it."""
 
 import textwrap
+from collections.abc import Sequence
 from html import escape
 
 import numpy as np
@@ -13,6 +14,8 @@ _MARGINS = {
     "nonparanormal": "turned into normal scores",
     "spearman": "correlated by Spearman's ρ",
     "kendall": "correlated by Kendall's τ",
+    "polychoric": "correlated as latent normal variables (polychoric and polyserial)",
+    "clr": "turned into log-ratios, with each row's total unknown",
 }
 
 
@@ -41,7 +44,7 @@ def as_html(network: Network) -> str:
 def describe(network: Network) -> list[tuple[str, str]]:
     """The summary as labelled sentences."""
     facts, solution = network.facts, network.solution
-    rows = [*network.describe_data(), *_missing(network), ("Centring", _centring(network))]
+    rows = [*network.describe_data(), *_screening(network), *_missing(network), ("Centring", _centring(network))]
     rows += [("Model", _model(network)), ("Penalty", _penalty(network)), ("Network", _edges(network))]
     verdict = "certified" if solution.converged else "NOT CERTIFIED"
     rows.append(
@@ -54,6 +57,28 @@ def describe(network: Network) -> list[tuple[str, str]]:
         rows.append(("Intervals", f"{sure.level:.0%}, by {sure.method}"))
     rows.append(("Time", f"{facts.seconds:.2g} s" if facts.seconds < 10 else f"{facts.seconds:.0f} s"))
     return rows + [("Note", note) for note in [*facts.notes, *_advice(network)]]
+
+
+def _screening(network: Network) -> list[tuple[str, str]]:
+    found, parts = network.facts.screening, []
+    if rows := [str(row) for row, column in found.outliers if column is None]:
+        parts.append(f"{count(len(rows), 'row')} far out in many columns ({_some(rows)})")
+    if cells := [f"{column} in row {row}" for row, column in found.outliers if column is not None]:
+        parts.append(f"{count(len(cells), 'wild cell')} ({_some(cells)})")
+    if not found.is_applied:
+        seen = f"Fitted as given: {' and '.join(parts)}. robust=True leaves them out." if parts else None
+        return [("Caution", text) for text in (found.fault, seen) if text]
+    parts = [f"left out {' and '.join(parts)}"] * bool(parts)
+    if found.skewed:
+        parts.append(f"gave normal scores to {count(len(found.skewed), 'skewed column')} ({_some(found.skewed)})")
+    if found.design_effect > 1.05:
+        cause = "neighbouring rows are alike" if found.is_serial else "rows share clusters or batches"
+        parts.append(f"{cause}, so {found.design_effect:.2g} count as one")
+    return [("Discounted", "; ".join(parts))] * bool(parts)
+
+
+def _some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:6])) + ", ..." * (len(items) > 6)
 
 
 def _missing(network: Network) -> list[tuple[str, str]]:
@@ -96,7 +121,10 @@ def _penalty(network: Network) -> str:
         text += f", and a {facts.penalty} penalty of strength {facts.strength:.3g}"
     if len(network.path) > 1:
         text += f"; the best of {len(network.path)} by {facts.criterion_label}"
-    return text + "; edges refitted to undo the shrinkage" * facts.refitted
+    text += "; edges refitted to undo the shrinkage" * facts.refitted
+    if facts.ridge or facts.widening > 1:
+        text += f"; for new data, a ridge of {facts.ridge:g} and variances widened by {facts.widening - 1:.1%}"
+    return text
 
 
 def _edges(network: Network) -> str:

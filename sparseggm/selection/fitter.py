@@ -7,6 +7,7 @@ import numpy as np
 
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.linalg.band import Array
+from sparseggm.selection.pilots import Pilot
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
 from sparseggm.solvers import coordinate
@@ -27,7 +28,8 @@ class PathFitter:
 
     def __init__(self, task: Task, tuning: Tuning) -> None:
         self.task, self.tuning = task, tuning
-        self.problem = replace(task.problem, pattern=tuning.pilot(task)) if tuning.adaptive else task.problem
+        self.pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern, np.nan)
+        self.problem = replace(task.problem, pattern=self.pilot.pattern) if tuning.adaptive else task.problem
         self._penalised: Fit | None = None
         self._refitted: Fit | None = None
         self._floor = 0.0

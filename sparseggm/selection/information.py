@@ -20,7 +20,7 @@ class AIC(Criterion):
     """Akaike (1974)."""
 
     def value(self, fit: Fit) -> float:
-        return fit.deviance + 2 * fit.df
+        return fit.deviance + 2 * (fit.df + fit.surcharge)
 
 
 class BIC(Criterion):
@@ -30,7 +30,7 @@ class BIC(Criterion):
         pattern, n_times = fit.task.problem.pattern, np.ones(1)
         if pattern.ties is not None:
             n_times = pattern.n_times_seen[pattern.labels.ravel()[fit.solution.cells]]
-        return fit.deviance + fit.df * float(np.log(fit.n * n_times).mean())
+        return fit.deviance + (fit.df + fit.surcharge) * float(np.log(fit.n * n_times).mean())
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class EBIC(BIC):
         if fit.solution.band.n_times == 1:  # Where one strip serves all times, own lags are no choice among many.
             rows, columns = band.positions(fit.solution.cells)
             n_choices -= int(np.sum((rows != columns) & (rows == columns % band.n_variables)))
-        return super().value(fit) + 4 * self.gamma * n_choices * float(np.log(n_nodes))
+        return super().value(fit) + 4 * self.gamma * (n_choices + fit.surcharge) * float(np.log(n_nodes))
 
 
 class _UsesInformation(Criterion):
@@ -115,7 +115,7 @@ class KLCV(_UsesInformation):
         spread, n, log_det = (scores - scores.mean(axis=0)) @ root.T, len(scores), _log_det(fit.solution)
         # A replicate lies further from the mean of the others than from the mean that includes it.
         stretch = n / _free_replicates(fit.task)
-        trace = (fit.loss + log_det) * stretch**2 * fit.n / fit.task.design.size(data)
+        trace = (fit.loss + log_det) * stretch**2 * fit.moments.n / fit.task.design.size(data)
         optimism = stretch**3 * np.vdot(spread, spread) / (n * (n - 1))
         constant = np.broadcast_to(np.log(2 * np.pi * fit.moments.centring.scale**2), fit.problem.band.shape[:2]).sum()
         return float(trace - log_det + optimism + constant) / 2

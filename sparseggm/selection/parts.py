@@ -33,8 +33,17 @@ class Units(ABC):
         from sklearn.model_selection import check_cv
 
         labels, clusters = self._labels()
-        splitter = self._splitter(int(cv)) if isinstance(cv, Integral) else check_cv(cv)
-        return [(self.take(train), self.take(test)) for train, test in splitter.split(labels, labels, clusters)]
+        splits = self.splits(int(cv)) if isinstance(cv, Integral) else check_cv(cv).split(labels, labels, clusters)
+        return [(self.take(train), self.take(test)) for train, test in splits]
+
+    def splits(self, n_folds: int) -> list[tuple[Array, Array]]:
+        (labels, clusters), order = self._labels(), self._order()
+        splits = self._splitter(n_folds).split(order, labels[order], None if clusters is None else clusters[order])
+        return [(np.sort(order[train]), np.sort(order[test])) for train, test in splits]
+
+    def _order(self) -> Array:
+        """The order in which units are cut into folds."""
+        return np.arange(len(self))
 
     @abstractmethod
     def _labels(self) -> tuple[Array, Array | None]:
@@ -67,14 +76,22 @@ class Replicates(Units):
         data = self.data
         return data.strata, None if data.cluster is None else data.cluster[data.first_rows[:-1]]
 
+    def _order(self) -> Array:
+        """As if at random, and whatever the table's own order or units; but serial rows stay with their neighbours."""
+        if self.task.screening.is_serial:
+            return super()._order()
+        cubes = np.nansum(self.task.moments.centring.residuals(self.data) ** 3, axis=1)
+        sizes = np.abs(np.bincount(self.data.replicate, cubes))
+        return np.argsort(np.sin(1e3 * sizes / max(sizes.mean(), 1e-300)), kind="stable")
+
     def _splitter(self, n_folds: int) -> Any:
         from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
         strata, clusters = self._labels()
-        if clusters is not None:
+        if clusters is not None and np.ptp(clusters):
             return GroupKFold(min(n_folds, len(np.unique(clusters))))
-        if self.task.moments.centring.by_time:
-            return StratifiedKFold(min(n_folds, np.unique(strata, return_counts=True)[1].min()))
+        if self.task.moments.centring.by_time and (fewest := np.unique(strata, return_counts=True)[1].min()) > 2:
+            return StratifiedKFold(min(n_folds, fewest))
         return KFold(min(n_folds, len(strata)))
 
     def take(self, units: Array) -> Observations:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -10,6 +11,7 @@ from sparseggm.core.conditional import WindowLikelihood
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.core.solution import Solution
 from sparseggm.core.var import VarLikelihood, as_strips, contemporaneous, process_of
 from sparseggm.data.design import Design, Moments
 from sparseggm.linalg.band import Array
@@ -29,13 +31,23 @@ _PILOT_FALSE_DISCOVERIES = 0.2
 _ROUNDS = 2
 
 
-def lasso_pilot(task: Task) -> Pattern:
-    """Weights 1 / partial correlation²."""
+class Pilot(NamedTuple):
+    pattern: Pattern
+    alpha: float
+
+
+def adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None = None) -> Pattern:
+    """Weights 1 / partial correlation², each times the `noise` of its cell."""
+    factors = 1.0 if noise is None else noise.ravel()[pilot.cells]
+    return pattern.reweighted(pilot.cells, factors * np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER)
+
+
+def lasso_pilot(task: Task) -> Pilot:
     pilot = _best_lasso(task, task.problem).solution
-    return task.problem.pattern.reweighted(pilot.cells, np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER)
+    return Pilot(adaptive_weights(task.problem.pattern, pilot, task.moments.noise), pilot.alpha)
 
 
-def chain_pilot(task: Task) -> Pattern:
+def chain_pilot(task: Task) -> Pilot:
     """A lasso on the scale of the innovations, with own lags unpenalised: a persistent series dwarfs both otherwise."""
     likelihood, pattern = task.problem.likelihood, task.problem.pattern
     if not isinstance(likelihood, WindowLikelihood):
@@ -46,10 +58,10 @@ def chain_pilot(task: Task) -> Pattern:
     # Slow swings put the top of the path far above any edge's own size, and its first stretch is all shrinkage.
     top = 2 * np.sqrt(np.log(problem.band.width) / task.moments.n)
     pilot = _best_lasso(task, problem, falling_alphas(top, 1e-6, _CHAIN_PILOT_STEP)).solution
-    return _by_evidence(pattern, pilot.cells, pilot.values, pilot.partial_correlations())
+    return _by_evidence(pattern, pilot, pilot.partial_correlations())
 
 
-def stepwise_pilot(task: Task) -> Pattern:
+def stepwise_pilot(task: Task) -> Pilot:
     """For a VAR, whose lasso runs away where the past can reproduce a variable.
 
     Each equation's effects are chosen by forward selection, given the other equations' residuals. The network of
@@ -92,7 +104,7 @@ def stepwise_pilot(task: Task) -> Pattern:
         evidence[j, chosen] = row[chosen] / np.sqrt(row[chosen] ** 2 + variances / process.precision[j, j])
     is_lagged = pattern.band.positions(pilot.cells)[1] >= p
     correlations = np.where(is_lagged, as_strips(0 * K, evidence).ravel()[pilot.cells], pilot.partial_correlations())
-    return _by_evidence(pattern, pilot.cells, pilot.values, correlations)
+    return _by_evidence(pattern, pilot, correlations)
 
 
 def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = None) -> Fit:
@@ -100,6 +112,8 @@ def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = N
     # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
     floor = 0.3 / np.sqrt(task.n_values / problem.band.n_variables)
     stopping, fit, last = EarlyStopping(patience=2), None, np.inf
+    # A few very noisy pairs enter first, and must not end the path for the rest.
+    usual = 0.0 if task.moments.noise is None else float(np.quantile(task.moments.noise, 0.25)) - 1
     for alpha in alphas or falling_alphas(top_of_grid(problem), min(0.05, floor), _PILOT_STEP):
         try:
             fit = task.fit(problem.at(alpha), fit, task.rough_tol)
@@ -107,7 +121,9 @@ def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = N
             if fit is None:
                 raise
             break
-        if stopping.add(fit.df, value := fit.deviance + PILOT_PRICE * fit.df):
+        if stopping.add(
+            fit.df, value := fit.deviance + PILOT_PRICE * (fit.df + min(fit.surcharge, fit.n_edges * usual))
+        ):
             best = fit.stored()
         has_levelled = alphas is not None and alpha < floor and value > last - PILOT_PRICE
         if stopping.should_stop() or has_levelled or fit.df > task.n_values:
@@ -121,10 +137,11 @@ def _own_cells(pattern: Pattern) -> Array:
     return np.tile(np.eye(pattern.band.n_variables, dtype=bool), pattern.band.order + 1)[None]
 
 
-def _by_evidence(pattern: Pattern, cells: Array, values: Array, correlations: Array) -> Pattern:
+def _by_evidence(pattern: Pattern, pilot: Solution, correlations: Array) -> Pilot:
     """Weights by which parameters enter in the order of their partial correlations, whatever their units."""
-    correlations = np.abs(correlations) * np.where(_own_cells(pattern).ravel()[cells], _OWN_LAG_BONUS, 1.0)
-    return pattern.reweighted(cells, np.maximum(correlations, 1e-12) ** (1 - ADAPTIVE_POWER) / np.abs(values))
+    correlations = np.abs(correlations) * np.where(_own_cells(pattern).ravel()[pilot.cells], _OWN_LAG_BONUS, 1.0)
+    factors = np.maximum(correlations, 1e-12) ** (1 - ADAPTIVE_POWER) / np.abs(pilot.values)
+    return Pilot(pattern.reweighted(pilot.cells, factors), pilot.alpha)
 
 
 def _forward_selection(X: Array, Y: Array, allowed: Array, forced: Array, n: float) -> Array:

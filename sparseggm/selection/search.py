@@ -36,6 +36,11 @@ class Selection:
     # The criterion's value, and the second penalty's strength.
     value: float = np.nan
     strength: float | None = None
+    pilot_alpha: float = np.nan
+    # If `fit` was shrunk for the sake of new data: the fit before that, and how far.
+    unshrunk: Fit | None = None
+    ridge: float = 0.0
+    widening: float = 1.0
 
 
 def tune(task: Task, tuning: Tuning) -> Selection:
@@ -100,7 +105,7 @@ def search(task: Task, tuning: Tuning) -> Selection:
     if fit.solution.gap > task.tol:
         fit = task.fit(fit.problem, fit).stored()
     pattern = fitter.problem.pattern if tuning.refit else fit.solution.pattern
-    return Selection(fit, alpha, pattern, tuning.refit, rows, notes, value)
+    return Selection(fit, alpha, pattern, tuning.refit, rows, notes, value, pilot_alpha=fitter.pilot.alpha)
 
 
 def _automatic_grid(fitter: PathFitter) -> Iterator[float]:
@@ -135,13 +140,13 @@ def _search_strengths(task: Task, tuning: Tuning, coupling: Penalty) -> Selectio
             value_at(strength)
     else:
         # Climb from a typical strength by factors of two, each way for as long as that helps.
-        typical = coupling.typical_strength(task.moments.n)
+        typical = coupling.typical_strength(task.n)
         if not task.design.standardize:
             typical *= float(np.median(task.problem.band.diagonal(task.problem.likelihood.covariance)))
         least = value_at(typical)
         for factor in (2.0, 0.5):
             for doublings in range(1, _MOST_DOUBLINGS + 1):
-                if (value := value_at(typical * factor**doublings)) > least - 1e-3 / task.moments.n:
+                if (value := value_at(typical * factor**doublings)) > least - 1e-3 / task.n:
                     break
                 least = value
     best = min(selections, key=lambda strength: selections[strength].value)

@@ -1,6 +1,6 @@
 """One model on one set of data, ready to be fitted at any penalty."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Observations
+from sparseggm.data.screening import Screening
 from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
 from sparseggm.solvers import solve_problem, solve_within_budget
@@ -30,6 +31,14 @@ class Task:
     data: Observations | None = None
     solver: str = "auto"
     tol: float = 1e-5
+    screening: Screening = field(default_factory=Screening)
+    # The data before any column was given normal scores.
+    raw: Observations | None = None
+
+    @property
+    def n(self) -> float:
+        """The number of independent samples that the data are worth."""
+        return self.moments.n / self.screening.design_effect
 
     @property
     def needs_em(self) -> bool:
@@ -37,11 +46,11 @@ class Task:
 
     @property
     def n_values(self) -> float:
-        return self.design.n_values(self.data, self.moments.n)
+        return self.design.n_values(self.data, self.moments.n) / self.screening.design_effect
 
     @property
     def rough_tol(self) -> float:
-        return max(self.tol, _ROUGH_DEVIANCE / self.moments.n)
+        return max(self.tol, _ROUGH_DEVIANCE / self.n)
 
     @property
     def is_large(self) -> bool:
@@ -56,7 +65,9 @@ class Task:
     def on(self, part: Observations) -> "Task":
         """The same model on part of the data, centred and scaled afresh."""
         moments = self.design.moments(part, whole=self.moments)
-        return replace(self, problem=replace(self.problem, likelihood=moments.likelihood), moments=moments, data=part)
+        return replace(
+            self, problem=replace(self.problem, likelihood=moments.likelihood), moments=moments, data=part, raw=None
+        )
 
     def with_strength(self, strength: float | None) -> "Task":
         """The same model, with its second penalty at this strength."""
@@ -130,7 +141,7 @@ class Fit:
 
     @property
     def n(self) -> float:
-        return self.moments.n
+        return self.task.n
 
     @property
     def deviance(self) -> float:
@@ -149,6 +160,12 @@ class Fit:
     @property
     def n_edges(self) -> int:
         return self.solution.n_edges
+
+    @property
+    def surcharge(self) -> float:
+        """How many more parameters its edges cost than they are, where their correlations are unusually noisy."""
+        noise, (rows, columns) = self.task.moments.noise, self.solution.band.positions(self.solution.cells)
+        return 0.0 if noise is None else float((noise.ravel()[self.solution.cells[rows != columns]] - 1).sum())
 
     @property
     def precision(self) -> Array:

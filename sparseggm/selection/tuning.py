@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from sparseggm.core.pattern import Pattern
-from sparseggm.selection.pilots import lasso_pilot
+from sparseggm.selection.pilots import Pilot, lasso_pilot
 from sparseggm.selection.stopping import EarlyStopping, StoppingRule
 from sparseggm.selection.task import Fit, Task
 
@@ -93,7 +92,7 @@ class Criterion:
         return lambda fits: [self.value(fit) for fit in fits.values()]
 
     def deviance_per_unit(self, task: Task) -> float:
-        return 2 * task.moments.n if self.per_replicate else 1.0
+        return 2 * task.n if self.per_replicate else 1.0
 
     def stopping_rule(self, task: Task) -> StoppingRule:
         """How it picks from a path: by default the least value."""
@@ -113,4 +112,6 @@ class Tuning:
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0
-    pilot: Callable[[Task], Pattern] = lasso_pilot
+    pilot: Callable[[Task], Pilot] = lasso_pilot
+    # Whether the refit is then shrunk.
+    shrink: bool = False

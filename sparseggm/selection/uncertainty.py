@@ -35,6 +35,8 @@ class Uncertainty:
 def bootstrap(selection: Selection, tuning: Tuning, n_resamples: int, level: float) -> Uncertainty:
     """Percentile intervals (Efron 1979), from repeating every stage at the chosen alpha."""
     task = selection.fit.task
+    if tuning.shrinkage == "elastic":
+        raise ValueError("shrinkage='elastic' is for prediction, and has no intervals.")
     units = units_of(task, "The bootstrap")
     job = partial(
         _estimate_again, units, replace(tuning, alpha=selection.alpha, budget=None), selection.fit.solution.cells
@@ -62,7 +64,7 @@ def _estimate_again(units: Units, tuning: Tuning, cells: Array, rng: np.random.G
 def check_wald(task: Task) -> None:
     if not task.problem.is_lasso:
         raise ValueError(_NEEDS_MAXIMUM)
-    if (task.data is not None and task.data.n_missing) or task.design.margins != "gaussian":
+    if (task.data is not None and task.data.n_missing > task.screening.n_blanked) or task.design.margins != "gaussian":
         raise ValueError("Wald intervals would be too narrow with missing values or ranks. Use the bootstrap.")
     if _spent_on_levels(task) > task.moments.n / 2:
         raise ValueError(

@@ -33,10 +33,10 @@ class Formulation:
         labels = band.to_dense(pattern.labels, outside=len(self.unit)).ravel()
         entries = np.flatnonzero(labels < len(self.unit))
 
-        def matrix(units: Array) -> Any:
+        def matrix(units: Array, x: Any = self.x) -> Any:
             values = self.unit[labels[entries]] * units.ravel()[entries]
             basis = sparse.csr_array((values, (entries, labels[entries])), shape=(len(labels), len(self.unit)))
-            return cp.reshape(basis @ self.x, units.shape, order="C")
+            return cp.reshape(basis @ x, units.shape, order="C")
 
         units = band.to_dense(band.outer(deviations), outside=1.0)
         scaled, objective, links, self.coupling = matrix(units), cp.Constant(0), list[Any](), None
@@ -51,7 +51,15 @@ class Formulation:
         objective += loss
         weights = pattern.parameter_weights * self.unit
         penalised = np.flatnonzero(weights)
-        self.extra = [] if problem.constraints is None else list(problem.constraints(matrix(np.ones(units.shape))))
+        self.extra = []
+        if problem.constraints is not None:
+            # The user's constraints are on a copy of x, so that the link's multiplier sums up all of theirs.
+            self.copy = cp.Variable(len(self.unit))
+            self.extra, self.link = (
+                list(problem.constraints(matrix(np.ones(units.shape), self.copy))),
+                self.x == self.copy,
+            )
+            links = [*links, self.link]
         self.spending = []
         if len(penalised) and budget is not None:
             self.spending = [weights[penalised] @ cp.abs(self.x[penalised]) <= budget]
@@ -68,7 +76,7 @@ class Formulation:
         if self.spending:
             problem = problem.at(max(float(self.spending[0].dual_value), 0.0))
         raw = np.array(self.x.value)
-        tilted, offset = self._with_multipliers(problem)
+        tilted, offset = self._with_multipliers(problem, accuracy)
         parameters = np.where(pattern.on_diagonal | (np.abs(raw) > accuracy), raw * self.unit, 0.0)
         # The solver's own Θ⁻¹ gives the gradient. A parameter is zero if a proximal step would leave it there.
         rough = self._certify(tilted, parameters)
@@ -90,9 +98,9 @@ class Formulation:
             return solution
         relaxed = self._certify(tilted, parameters)
         parameters = solution.parameters()
-        self.x.value = parameters / self.unit
+        self.copy.value = parameters / self.unit
         violation = max(np.max(constraint.violation()) for constraint in self.extra)
-        self.x.value = raw
+        self.copy.value = raw
         feasible = violation <= FEASIBILITY * np.abs(parameters).max()
         gap = abs(solution.objective - (relaxed.objective - relaxed.gap + offset))
         return replace(solution, gap=gap if feasible else np.inf)
@@ -102,10 +110,11 @@ class Formulation:
             return problem.certify(parameters)
         return problem.certify_coupled(parameters, *self.coupling.read())
 
-    def _with_multipliers(self, problem: Problem) -> tuple[Problem, float]:
+    def _with_multipliers(self, problem: Problem, accuracy: float) -> tuple[Problem, float]:
         """A problem and a constant that bound this one from below, without the user's constraints.
 
-        Each constraint times its multiplier is convex, so its tangent lies below it; that tilts S.
+        Each constraint times its multiplier is convex, so its tangent lies below it; that tilts S. At a
+        kink only the solver knows the right tangent, and the bound is lowered by the `accuracy` that it reached.
         """
         import cvxpy as cp
 
@@ -122,7 +131,19 @@ class Formulation:
         if not terms:
             return problem, 0.0
         lagrangian = cp.sum(terms)
-        gradient = sparse.csr_array(lagrangian.grad[self.x]).toarray().ravel()
+        gradient, slack = np.array(self.link.dual_value), 0.0
+        if (tangent := self._tangent(lagrangian)) is not None and np.allclose(tangent, gradient, atol=accuracy**0.5):
+            gradient = tangent
+        else:
+            is_accurate = self.program.status == cp.OPTIMAL
+            slack = 10 * accuracy * (len(gradient) + np.abs(gradient) @ np.abs(self.x.value)) if is_accurate else np.inf
         tilt = problem.pattern.scatter(gradient / self.unit / problem.pattern.counts)
-        offset = float(lagrangian.value - gradient @ self.x.value)
+        offset = float(lagrangian.value - gradient @ self.copy.value - slack)
         return replace(problem, likelihood=problem.likelihood.tilted(tilt)), offset
+
+    def _tangent(self, expression: Any) -> Array | None:
+        try:
+            gradient = expression.grad[self.copy]
+        except NotImplementedError:
+            return None
+        return None if gradient is None else sparse.csr_array(gradient).toarray().ravel()

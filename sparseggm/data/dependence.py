@@ -1,0 +1,58 @@
+"""The design effect of rows that are not independent: how many of them are worth one that is.
+
+A correlation's variance grows by the squared correlation of each row with each other one (Bartlett 1935).
+"""
+
+import numpy as np
+
+from sparseggm.data.observations import Observations, sums_by
+from sparseggm.linalg.band import Array
+
+# Below this, an autocorrelation changes the variance by under a twentieth.
+_NEGLIGIBLE = 0.15
+_FEWEST_ROWS = 20
+_LEADING_COMPONENTS, _SORTING_DEGREE = 5, 4
+# The median of so many columns is as good as that of all.
+_MOST_COLUMNS = 300
+
+
+def design_effect(data: Observations, residuals: Array) -> float:
+    """For rows in the order in which they were taken, or in the user's clusters."""
+    n, p = residuals.shape
+    if n < _FEWEST_ROWS:
+        return 1.0
+    values = np.nan_to_num(residuals[:, np.unique(np.linspace(0, p - 1, _MOST_COLUMNS).astype(int))])
+    clustered = 1.0 if data.cluster is None else _of_clusters(values, data.cluster)
+    least = max(_NEGLIGIBLE, 2 / np.sqrt(n))
+    if _autocorrelation(values, 1) < least or _autocorrelation(values := _unsorted(values), 1) < least:
+        return clustered
+    serial = 1.0
+    for lag in range(1, n // 4):
+        if (correlation := _autocorrelation(values, lag)) <= 0.02:
+            break
+        # Taking out the slow curves lowered every autocorrelation by about this much.
+        serial += 2 * min(correlation + _SORTING_DEGREE * 2 / n, 1.0) ** 2
+    return max(serial, clustered)
+
+
+def _unsorted(values: Array) -> Array:
+    """Without what sorting independent rows would leave: a slow curve, along the few leading components."""
+    n = len(values)
+    values = values / np.maximum(np.linalg.norm(values, axis=0), 1e-300)
+    curves = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, n), _SORTING_DEGREE))[0]
+    left, sizes, right = np.linalg.svd(values, full_matrices=False)
+    values = left * np.minimum(sizes, sizes[min(_LEADING_COMPONENTS, np.count_nonzero(sizes > 1e-6) - 1)]) @ right
+    return values - curves @ (curves.T @ values)
+
+
+def _autocorrelation(values: Array, lag: int) -> float:
+    products, squares = np.einsum("ij,ij->j", values[lag:], values[:-lag]), np.einsum("ij,ij->j", values, values)
+    return float(np.quantile(products / np.maximum(squares, 1e-300), 0.5, method="lower"))
+
+
+def _of_clusters(values: Array, clusters: Array) -> float:
+    sizes, squares = np.bincount(clusters), np.einsum("ij,ij->j", values, values)
+    if (n_others := sizes @ (sizes - 1) / len(values)) == 0:
+        return 1.0
+    shared = (sums_by(clusters, values, len(sizes)) ** 2).sum(axis=0) / np.maximum(squares, 1e-300) - 1
+    return float(1 + n_others * max(np.median(shared) / n_others, 0.0) ** 2)

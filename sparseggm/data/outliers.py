@@ -1,0 +1,115 @@
+"""Find the rows and cells that stand far apart from all the rest, as codes and failed samples do.
+
+A long tail is no fault, and has no such gap in it: `skew` deals with that.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from sparseggm.data.centring import Centring
+from sparseggm.data.observations import Observations
+from sparseggm.linalg.band import Array
+
+# More than this share of a column is part of its distribution.
+_MOST_WILD = 0.1
+_FEWEST_VALUES = 10
+# How many times as far out as the next one a wild value lies, and how many standard deviations at least.
+_CELL_GAP, _CELL_DISTANCE = 2.5, 7.0
+_ROW_GAP, _ROW_DISTANCE = 2.0, 4.0
+# So few cells of a column can stand at its median without harm, which spares the fit EM.
+_MOST_FILLED = 0.01
+# A median of fewer values than this would follow a wild one.
+_FEWEST_FOR_MEDIAN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Masks of the bad rows, and of the wild cells in the others. `typical` is what each cell was compared with."""
+
+    rows: Array
+    cells: Array
+    typical: Array
+
+    def listed(self, data: Observations, labels: pd.Index) -> list[tuple[Hashable, Hashable | None]]:
+        """Each one's row, by the user's `labels`, and its column; None for a whole row."""
+        rows, columns = np.nonzero(self.cells)
+        cells = zip(labels[data.source[rows]], [data.layout.variables[j] for j in columns], strict=True)
+        return [*((label, None) for label in labels[data.source[self.rows]]), *cells]
+
+    def without(self, data: Observations, keep_rows: bool) -> Observations:
+        """A bad row is dropped, unless it must keep its place as a row of gaps."""
+        is_filled = (self.cells.mean(axis=0) <= _MOST_FILLED) & ~data.follows.any()
+        values = np.where(self.cells, np.where(is_filled, self.typical, np.nan), data.values)
+        values[self.rows] = np.nan
+        data = replace(data, values=values)
+        return data if keep_rows or data.follows.any() else data.take(np.flatnonzero(~self.rows))
+
+
+def find_outliers(data: Observations) -> Outliers | None:
+    if len(data) < _FEWEST_VALUES:
+        return None
+    with np.errstate(all="ignore"):
+        if not data.follows.any() and not _has_long_tails(data.values):
+            return None
+        deviations = _deviations(data)
+        rows, cells = np.zeros(len(data), dtype=bool), np.zeros(deviations.shape, dtype=bool)
+        for sizes in [np.abs(deviations), *([_spikes(data, deviations)] if data.follows.any() else [])]:
+            sizes = _in_own_units(sizes, data.group)
+            if (p := sizes.shape[1]) > 1:  # A row's size is the one that a quarter of its cells reach.
+                reached = np.partition(np.nan_to_num(sizes), -max(p // 4, 2), axis=1)[:, [-max(p // 4, 2)]]
+                rows |= _beyond_gap(reached, _ROW_GAP, _ROW_DISTANCE)[:, 0]
+            cells |= _beyond_gap(np.where(rows[:, None], np.nan, sizes), _CELL_GAP, _CELL_DISTANCE)
+    cells[rows] = False
+    return Outliers(rows, cells, data.values - deviations) if rows.any() or cells.any() else None
+
+
+def _has_long_tails(values: Array) -> bool:
+    """A quick test, which a clean table fails: the search for gaps costs as much as a plain fit."""
+    squares = values - values.mean(axis=0)
+    squares *= squares
+    variances, n = squares.mean(axis=0), len(values)
+    is_near = squares.max(axis=0) <= (np.sqrt(2 * np.log(values.size)) + 0.3) ** 2 * variances
+    is_light = np.einsum("ij,ij->j", squares, squares) <= n * min(3 + 40 / np.sqrt(n), 7) * variances**2
+    return not (is_near & is_light).all()
+
+
+def _deviations(data: Observations) -> Array:
+    """From the medians of each batch and group; and of each time and replicate, where they have enough rows."""
+    values = data.values if data.covariates is None else Centring.learn(data, "variable").residuals(data)
+    table, strata = pd.DataFrame(values), data.batch * len(data.layout.blocks) + data.group
+    keys = [(strata, 1)]
+    if data.follows.any():
+        keys += [
+            (strata * len(data.layout.times) + data.time, 2 * _FEWEST_FOR_MEDIAN),
+            (data.replicate, _FEWEST_VALUES),
+        ]
+    for labels, fewest in keys:
+        groups = table.groupby(labels)
+        table = table - groups.transform("median").where(groups.transform("count") >= fewest, 0.0)
+    return table.to_numpy()
+
+
+def _spikes(data: Observations, deviations: Array) -> Array:
+    """How far each value lies from the nearer of its neighbours in time. A series that wanders hides no spike."""
+    steps = np.where(data.follows[:, None], np.abs(deviations - np.roll(deviations, 1, axis=0)), np.nan)
+    return 0.7 * np.minimum(steps, np.roll(steps, -1, axis=0))
+
+
+def _in_own_units(sizes: Array, groups: Array) -> Array:
+    """In standard deviations, as a high quantile of each group gives them. NaN where most values are alike."""
+    units = pd.DataFrame(sizes).groupby(groups).quantile(1 - 1.5 * _MOST_WILD).to_numpy() / 1.44
+    return sizes / np.where(units > 0, units, np.nan)[groups]
+
+
+def _beyond_gap(sizes: Array, ratio: float, least: float) -> Array:
+    """In each column, the largest few values, if they are over `least` and `ratio` times the next."""
+    wild = np.zeros(sizes.shape, dtype=bool)
+    for j in np.flatnonzero((sizes > least).any(axis=0)):
+        seen = sizes[np.isfinite(sizes[:, j]), j]
+        top = np.sort(seen)[-int(_MOST_WILD * len(seen)) - 1 :]
+        if (beyond := (top[1:] > ratio * top[:-1]) & (top[1:] > least)).any():
+            wild[:, j] = sizes[:, j] >= top[1:][beyond.argmax()]
+    return wild

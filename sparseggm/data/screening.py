@@ -1,0 +1,90 @@
+"""Prepare a table for a search, so that what is wrong with it cannot pass for a network."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from sparseggm.data.dependence import design_effect
+from sparseggm.data.design import Design
+from sparseggm.data.observations import Observations, means_by
+from sparseggm.data.outliers import find_outliers
+from sparseggm.data.skew import with_normal_scores
+from sparseggm.data.suspects import misfit
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What was found in the data. These fields are part of the saved format.
+
+    Attributes
+    ----------
+    outliers
+        Each one's row and column; the column is None for a whole row.
+    skewed
+        The columns that were given normal scores.
+    design_effect
+        How many rows count as one.
+    is_serial
+        Whether that is because neighbouring rows are alike.
+    is_applied
+        If not, the outliers were only seen, and are fitted like the rest.
+    n_blanked
+        The values that became gaps.
+    fault
+        Why the table as a whole may be no sample.
+    """
+
+    outliers: list[tuple[Hashable, Hashable | None]] = field(default_factory=list)
+    skewed: list[Hashable] = field(default_factory=list)
+    design_effect: float = 1.0
+    is_serial: bool = False
+    is_applied: bool = False
+    n_blanked: int = 0
+    fault: str | None = None
+
+
+def without_outliers(
+    design: Design, data: Observations, labels: pd.Index, apply: bool, keep_rows: bool
+) -> tuple[Observations, Screening]:
+    """Unless they are to `apply`, the findings are only noted. `labels` name the user's rows."""
+    if design.margins == "clr":
+        return data, Screening(is_applied=apply)
+    fault, outliers = misfit(data.values), find_outliers(data)
+    if fault and apply:
+        raise ValueError(f"{fault} robust=False fits the table as it is.")
+    found = Screening([] if outliers is None else outliers.listed(data, labels), is_applied=apply, fault=fault)
+    if outliers is None or not apply:
+        return data, found
+    cleaned = outliers.without(data, keep_rows)
+    return cleaned, replace(found, n_blanked=max(cleaned.n_missing - data.n_missing, 0))
+
+
+def screened(design: Design, data: Observations, found: Screening) -> tuple[Observations, Screening]:
+    """The arranged data, with any skewed column as normal scores of its own mean and spread."""
+    if not found.is_applied or data.values.shape[1] != len(data.layout.variables):
+        return data, found
+    centring = design.learn_centring(data)
+    with np.errstate(all="ignore"):
+        residuals = centring.residuals(data)
+        units = np.sqrt(means_by(data.group, residuals**2, data.group.max() + 1))[data.group]
+    if not (np.isfinite(units) & (units > 0)).all():
+        return data, found  # `moments` names the column.
+    residuals /= units
+    if design.margins == "gaussian":
+        residuals, columns = with_normal_scores(data, residuals)
+        if len(columns):
+            values = data.values.copy()
+            values[:, columns] = centring.restore(residuals * units, data)[:, columns]
+            data, found = (
+                replace(data, values=values),
+                replace(found, skewed=[data.layout.variables[j] for j in columns]),
+            )
+    if not data.follows.any():
+        # Each batch's means use up a row, whatever S is divided by.
+        n_means = len(np.unique(data.strata)) - len(data.counts)
+        spent = design.divisor(data) / max(design.size(data) - n_means - len(data.layout.covariates), 1)
+        effect = design_effect(data, residuals)
+        found = replace(found, design_effect=effect * max(spent, 1.0), is_serial=effect > 1 and data.cluster is None)
+    return data, found

@@ -1,0 +1,39 @@
+"""Give the skewed and long-tailed columns their normal scores, on which a few rows cannot decide an edge."""
+
+import numpy as np
+
+from sparseggm.data.margins import NormalScores
+from sparseggm.data.nuisance import autocorrelation
+from sparseggm.data.observations import Observations
+from sparseggm.linalg.band import Array
+
+# The statistic of Jarque and Bera (1980) passes this in about one normal column of 300.
+_CLEARLY_SKEWED = 18.0
+
+
+def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Array]:
+    """The residuals, with scores of the same spread in the columns that need them; and those columns.
+
+    A time course is judged by its innovations, since a series that wanders looks skewed when they are normal.
+    """
+    before = _departure(data, residuals)
+    columns = np.flatnonzero(before > _CLEARLY_SKEWED)
+    if len(columns) == 0:
+        return residuals, columns
+    scores = NormalScores.learn(residuals[:, columns]).forward(residuals[:, columns])
+    scores *= np.nanstd(residuals[:, columns], axis=0) / np.nanstd(scores, axis=0)
+    helps, guarded = _departure(data, scores) < before[columns] / 2, residuals.copy()
+    guarded[:, columns[helps]] = scores[:, helps]
+    return guarded, columns[helps]
+
+
+def _departure(data: Observations, residuals: Array) -> Array:
+    """Jarque and Bera's statistic, but light tails do no harm and do not count."""
+    if data.follows.any():
+        residuals = (residuals - autocorrelation(data, residuals) * np.roll(residuals, 1, axis=0))[data.follows]
+    n, values = np.maximum(np.isfinite(residuals).sum(axis=0), 1), np.nan_to_num(residuals)
+    squares = values * values
+    variances = np.maximum(squares.sum(axis=0) / n, 1e-100)
+    skewness = np.einsum("ij,ij->j", squares, values) / n / variances**1.5
+    kurtosis = np.einsum("ij,ij->j", squares, squares) / n / variances**2
+    return n * (skewness**2 / 6 + np.maximum(kurtosis - 3, 0) ** 2 / 24)
