@@ -211,6 +211,19 @@ def deviance(solution: Solution, centring: Centring, data: Observations, given: 
     return float(total)
 
 
+def squared_distances(solution: Solution, centring: Centring, data: Observations) -> Array:
+    """Each replicate's squared Mahalanobis distance. That of its observed values is the least over all the unknowns."""
+    density = Density.of(solution, centring, data)
+    posterior = density.posterior(centring.residuals(data))
+    x = np.ascontiguousarray(posterior.deviations)
+    (rows, columns), products = np.divmod(np.arange(x.size), x.shape[1]), np.zeros((x.size, 1))
+    _multiply_at(density.strips, density.index, data.before, data.after, x, rows, columns, products)
+    distances = np.bincount(data.replicate[rows], x.ravel() * products[:, 0])
+    if density.levels is not None:
+        distances += (posterior.levels * np.linalg.solve(density.levels.covariance, posterior.levels.T).T).sum(axis=1)
+    return distances
+
+
 @kernel
 def _multiply_at(
     strips: Array, index: Array, before: Array, after: Array, x: Array, rows: Array, columns: Array, out: Array

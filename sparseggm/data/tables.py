@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sparseggm.data.covariates import code_covariates
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.linalg.band import Array
 
@@ -52,6 +53,35 @@ def no_column(name: Hashable, columns: Iterable[Hashable]) -> ValueError:
     return ValueError(f"The table has no column {name!r}. {hint}")
 
 
+def as_pandas_or_array(X: Any) -> Any:
+    """An Arrow table or a Polars frame as a DataFrame, and an array with NaN at its mask or gaps. The rest as it is."""
+    if hasattr(X, "to_pandas") and hasattr(X, "columns"):
+        return X.to_pandas()
+    if hasattr(type(X), "collect"):
+        raise ValueError(f"A {type(X).__name__} holds no data yet. Call its collect method first.")
+    if isinstance(X, np.ma.MaskedArray) or (isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X))):
+        X = np.ma.array(X)
+        if X.dtype.names:
+            return pd.DataFrame({name: as_pandas_or_array(X[name]) for name in X.dtype.names})
+        return X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan) if np.ma.is_masked(X) else X.data
+    if isinstance(X, np.ndarray) and X.dtype.kind == "O":  # Nullable columns leave pandas' NA in an array.
+        return np.where(pd.isna(X), np.nan, X)
+    return X
+
+
+def refuse_other_variables(names: Sequence[Hashable], known: Sequence[Hashable]) -> None:
+    differing = set(names) ^ set(known)
+    lacking, extra = ([name for name in side if name in differing] for side in (known, names))
+    if faults := [f"{words} {found[:8]}" for words, found in [("lacks", lacking), ("also has", extra)] if found]:
+        raise ValueError(f"The variables differ from those of the fit: the table {' and '.join(faults)}.")
+
+
+def is_matched_by_position(names: Sequence[Hashable], known: Sequence[Hashable]) -> bool:
+    """Whether one side only counts its columns, as an array does, and the other shares none of those names."""
+    counted = list(range(len(known)))
+    return counted in (list(names), list(known)) and len(names) == len(known) and not set(names) & set(known)
+
+
 def numbers(table: pd.DataFrame) -> Array:
     """The table as doubles, with NaN for missing values."""
     if table.columns.has_duplicates:
@@ -67,6 +97,8 @@ def numbers(table: pd.DataFrame) -> Array:
                 f"Column {name!r} is not numeric: row {table.index[row]} holds {column.iloc[row]!r}. "
                 "Correct that, or drop the column."
             )
+    if any(dtype.kind == "O" for dtype in table.dtypes):  # pandas cannot cast its own NA among objects.
+        table = pd.DataFrame(np.where(table.isna(), np.nan, table.to_numpy(dtype=object)), table.index, table.columns)
     values = table.to_numpy(dtype=float, na_value=np.nan)
     refuse_infinities(values, list(table.columns), table.index)
     return values
@@ -94,20 +126,18 @@ def split_columns(table: pd.DataFrame, roles: Roles, known: Layout | None = None
         row, column = np.argwhere(gaps)[0]
         raise ValueError(f"Column {roles.columns[column]!r} is missing a value in row {table.index[row]}.")
     variables, covariates = table.drop(columns=roles.columns), table[list(roles.covariates)]
-    if roles.covariates:
-        covariates = pd.get_dummies(covariates, prefix_sep="=", drop_first=known is None)
     if variables.empty:
         raise ValueError("The table has no rows." if len(table) == 0 else "The table has no variables.")
     if known is None:
-        return variables, covariates
-    if differing := set(variables.columns) ^ set(known.variables):
-        raise ValueError(f"The variables differ from those of the fit: {sorted(map(str, differing))[:8]}.")
-    return variables[list(known.variables)], covariates.reindex(columns=list(known.covariates), fill_value=0)
+        return variables, code_covariates(covariates, None)
+    refuse_other_variables(list(variables.columns), known.variables)
+    return variables[list(known.variables)], code_covariates(covariates, known.covariates)
 
 
 def read_rows(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -> Observations:
     """Independent rows, in batches or groups."""
-    variables, covariates = split_columns(table, roles, known) if roles.columns else (table, table.iloc[:, :0])
+    by_name = roles.columns or (known is not None and not is_matched_by_position(list(table.columns), known.variables))
+    variables, covariates = split_columns(table, roles, known) if by_name else (table, table.iloc[:, :0])
     batch, batches = code_labels(table, roles.batch, None if known is None else known.batches)
     group, groups = code_labels(table, roles.group, None if known is None else known.groups)
     if group.max(initial=0) >= len(groups):
@@ -126,4 +156,4 @@ def code_labels(
         return np.zeros(len(table), dtype=int), (None,)
     found = table[column].drop_duplicates().sort_values().tolist()
     listed = tuple(found) if known is None else known
-    return pd.Index([*listed, *(label for label in found if label not in listed)]).get_indexer(table[column]), listed
+    return pd.Index(list(dict.fromkeys([*listed, *found]))).get_indexer(table[column]), listed

@@ -13,13 +13,14 @@ import sklearn.model_selection
 from scipy import sparse
 
 from sparseggm import penalties, structures
+from sparseggm.data.covariates import Indicator
 from sparseggm.linalg.band import Array
 from sparseggm.structures.base import Combined
 
 _CLASSES: dict[str, Any] = {
     name: getattr(module, name) for module in (structures, penalties) for name in module.__all__ if name != "EFFECTS"
 }
-_CLASSES["Combined"] = Combined
+_CLASSES |= {"Combined": Combined, "Indicator": Indicator}
 _SPLITTERS = {
     name: kind
     for name, kind in vars(sklearn.model_selection).items()

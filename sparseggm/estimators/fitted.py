@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sparseggm.data.density import deviance
+from sparseggm.data.density import deviance, squared_distances
 from sparseggm.data.observations import Layout, Observations
-from sparseggm.data.tables import Roles
+from sparseggm.data.tables import Roles, as_pandas_or_array, is_matched_by_position, refuse_other_variables
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.storage import SavedModel
 from sparseggm.estimators.summary import Summary, as_html, summarise
@@ -29,6 +29,15 @@ class FittedModel(BaseEstimator):
     def _read(self, X: Any, known: Layout | None) -> Observations:
         """The rows of X, for a fit or, with the `known` layout, for a fitted model."""
         raise NotImplementedError
+
+    def _read_new(self, X: Any) -> Observations:
+        """The rows of X for the fitted model. Where both name their columns, the names decide."""
+        X, known = as_pandas_or_array(X), self.network_.layout
+        if isinstance(X, pd.DataFrame) and not self._roles.columns:
+            names = list(X.columns)
+            if not is_matched_by_position(names, known.variables):
+                refuse_other_variables(names, known.variables)
+        return self._read(X, known)
 
     @property
     def _roles(self) -> Roles:
@@ -146,8 +155,69 @@ class FittedModel(BaseEstimator):
         -------
         float
         """
-        network, data = self.network_.matched(self._read(X, self.network_.layout))
+        network, data = self.network_.matched(self._read_new(X))
         return -deviance(network.solution, network.centring, data) / 2 / data.n_replicates
+
+    def mahalanobis(self, X: Any) -> Array:
+        """The squared Mahalanobis distance of each sample or replicate from its fitted mean, as in scikit-learn.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            As for `fit`. A distance covers the values that were observed, after any transform of the margins.
+
+        Returns
+        -------
+        ndarray of shape (samples,) or (replicates,)
+            Rows in their own order, and the replicates of a table in the order of their batches and labels. Under the
+            model each is χ², with a degree of freedom for each observed value.
+        """
+        given = self._read_new(X)
+        network, data = self.network_.matched(given)
+        distances = squared_distances(network.solution, network.centring, data)
+        # The joint likelihood makes a replicate of each segment, and those of one replicate add up.
+        sources = np.maximum.reduceat(data.source, data.first_rows[:-1])
+        return np.bincount(given.replicate[np.argsort(given.source)][sources], distances)
+
+    def get_precision(self) -> Array:
+        """The precision matrix, by scikit-learn's name for it.
+
+        Returns
+        -------
+        ndarray
+            `precision_`.
+        """
+        return self.precision_
+
+    def error_norm(self, comp_cov: Any, norm: str = "frobenius", scaling: bool = True, squared: bool = True) -> float:
+        """The distance of `covariance_` from another covariance matrix, as in scikit-learn.
+
+        Parameters
+        ----------
+        comp_cov : DataFrame or array-like
+            Of the shape of `covariance_`. A DataFrame whose columns are the variables is matched by their names.
+        norm : {"frobenius", "spectral"}, default="frobenius"
+            The norm of the difference.
+        scaling : bool, default=True
+            Divide the squared norm by the side of the matrix.
+        squared : bool, default=True
+            Return the squared norm, and not its root.
+
+        Returns
+        -------
+        float
+        """
+        if norm not in ("frobenius", "spectral"):
+            raise ValueError(f"norm must be 'frobenius' or 'spectral', not {norm!r}.")
+        other, names = as_pandas_or_array(comp_cov), list(self.network_.layout.variables)
+        if np.shape(other) != self.covariance_.shape:
+            raise ValueError(f"comp_cov must have the shape {self.covariance_.shape}, not {np.shape(other)}.")
+        if isinstance(other, pd.DataFrame) and len(other) == len(names) and set(other.columns) == set(names):
+            order = other.columns.get_indexer(names)
+            other = other.iloc[order, order]
+        error = np.asarray(other, dtype=float) - self.covariance_
+        square = np.linalg.norm(error, 2 if norm == "spectral" else "fro") ** 2 / (len(error) if scaling else 1)
+        return float(square if squared else np.sqrt(square))
 
     def impute(self, X: Any) -> tuple[Any, Any]:
         """Replace each missing value by its conditional mean.
@@ -160,9 +230,15 @@ class FittedModel(BaseEstimator):
         Returns
         -------
         filled, standard_errors : DataFrame or ndarray
-            Both like X. An observed value stays as it is, with a standard error of 0.
+            Both like X, and pandas DataFrames if X is an Arrow table or a Polars frame. An observed value stays as it
+            is, with a standard error of 0.
         """
-        network, data = self.network_.matched(self._read(X, self.network_.layout))
+        X, n_variables = as_pandas_or_array(X), len(self.network_.layout.variables)
+        is_matrix = not isinstance(X, pd.DataFrame) and np.ndim(X) == 2
+        if is_matrix and self._roles.columns and np.shape(X)[1] > n_variables:  # Some columns hold the roles.
+            filled, errors = self.impute(pd.DataFrame(X))
+            return filled.to_numpy(), errors.to_numpy()
+        network, data = self.network_.matched(self._read_new(X))
         means, above, below = network.fill(data, [0, 1, -1])
         missing, rows = np.isnan(data.values), np.argsort(data.source, kind="stable")[np.sum(data.source < 0) :]
         results = np.where(missing, means, data.values)[rows], np.where(missing, (above - below) / 2, 0.0)[rows]

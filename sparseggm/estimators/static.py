@@ -100,7 +100,8 @@ class SparseGGM(ConvexModel):
     def _read(self, X: Any, known: Layout | None) -> Observations:
         if self._roles.columns or isinstance(X, pd.DataFrame):
             table = pd.DataFrame(X)
-            validate_data(self, table, reset=known is None, skip_check_array=True)
+            if known is None:
+                self._set_features(list(table.columns))
             data = read_rows(table, self._roles, known)
         else:
             values = validate_data(self, X, reset=known is None, dtype=np.float64, ensure_all_finite=False)
