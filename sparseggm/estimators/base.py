@@ -14,6 +14,7 @@ from sparseggm.core.validation import check_covariance, check_number
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
+from sparseggm.data.tables import as_pandas_or_array
 from sparseggm.data.times import spacings
 from sparseggm.estimators import parameters as kinds
 from sparseggm.estimators.facts import Facts
@@ -171,6 +172,7 @@ path_ : DataFrame
             raise ValueError("alpha must not be an empty sequence.")
 
     def _prepare(self, X: Any, groups: Any = None) -> tuple[Design, Observations]:
+        X = as_pandas_or_array(X)
         data = self._read(X, None)
         layout, given = data.layout, data.source >= 0
         if isinstance(X, pd.DataFrame):
@@ -196,7 +198,7 @@ path_ : DataFrame
 
     def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:
         started = self._begin()
-        S, names = check_covariance(covariance)
+        S, names = check_covariance(as_pandas_or_array(covariance))
         if len(S) % n_times:
             raise ValueError(f"A covariance of side {len(S)} cannot be cut into {n_times} times.")
         if self.margins != "gaussian":

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sparseggm.data.density import deviance
 from sparseggm.data.design import Design
 from sparseggm.data.observations import Observations
+from sparseggm.data.tables import as_pandas_or_array
 from sparseggm.data.windows import WindowDesign
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.course import TimeCourseModel
@@ -85,7 +86,7 @@ def compare(
     >>> compare(series, {"first": {"order": 1}, "second": {"order": 2}}, DynamicGGM()).winner
     'second'
     """
-    estimator = SparseGGM() if estimator is None else estimator
+    X, estimator = as_pandas_or_array(X), SparseGGM() if estimator is None else estimator
     models = _usual_models(X, estimator) if models is None else models
     if not models or not criteria:
         raise ValueError("compare needs at least one model and one criterion.")
@@ -146,7 +147,7 @@ def _usual_models(X: Any, estimator: GraphicalModel) -> dict[str, GraphicalModel
     is_complete = data.counts.min() == data.n_replicates == np.count_nonzero(~data.follows) and not data.n_missing
     has_replicates = np.bincount(data.batch[~data.follows]).min() >= _FEWEST_FREE_REPLICATES
     is_free = is_complete and has_replicates and 1 < len(data.counts) <= _MOST_FREE_TIMES
-    return named_models(names + ["free/free"] * (is_free and estimator.center not in ("level", "trend")), estimator)
+    return named_models(names + ["free/free"] * bool(is_free and estimator.center not in ("level", "trend")), estimator)
 
 
 def _alike(prepared: list[tuple[Design, Observations]]) -> list[Design]:

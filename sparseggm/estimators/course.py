@@ -14,6 +14,7 @@ from sparseggm.data.centring import CENTRES
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.series import read_array, read_panel, tidy, with_roles_as_columns
 from sparseggm.data.steps import with_step
+from sparseggm.data.tables import as_pandas_or_array
 from sparseggm.data.windows import WindowDesign
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.chain import ChainNetwork
@@ -138,7 +139,8 @@ between_ : SparseGGM or None
         """
         if not isinstance(steps, Integral) or steps < 1 or not (level is None or 0 < level < 1):
             raise ValueError("steps must be a positive whole number, and level must lie between 0 and 1.")
-        network, data = self._course, self._read(history, self.network_.layout)
+        history = as_pandas_or_array(history)
+        network, data = self._course, self._read_new(history)
         if data.covariates is not None:
             raise ValueError("A forecast would need the covariates' future. Add rows for those times, and use impute.")
         sides = [0.0] if level is None else [0.0, -ndtri((1 + level) / 2), ndtri((1 + level) / 2)]
