@@ -181,7 +181,9 @@ class Design:
             variances = np.bincount(classes.ravel(), variances.ravel())[classes] * own
         rounding = 1e-15 * np.nan_to_num(np.fmax.reduce(np.abs(centring.location), axis=0))
         rounding = rounding if len(rounding) == len(variances) else rounding.max(axis=0)
-        return np.sqrt(variances) <= rounding * (centring.is_regressed or self.center == "both")
+        # A block's one value may equal a mean that all blocks share, which is rounded by the size of its terms.
+        shared = 1e-14 * np.sqrt(variances.mean(axis=0)) * (centring.location.shape[1] < len(variances))
+        return np.sqrt(variances) <= rounding * (centring.is_regressed or self.center == "both") + shared
 
     def _refuse(self, flat: Array, variances: Array, data: Observations) -> None:
         # A static table that its structure cuts into times has a name for each time and variable.
@@ -196,6 +198,8 @@ class Design:
         seen = data.values[everywhere | (data.block == block), variable]
         if np.isnan(seen).all():
             fault = "is never observed"
+        elif seen.size == 1:
+            fault = "has one value, which equals its mean"
         else:
             fault = "is constant" if np.nanmin(seen) == np.nanmax(seen) else "is constant once it is centred"
         where, remedy = ("", "") if everywhere else self._where(data.layout.blocks[block])
