@@ -24,6 +24,7 @@ MAX_STEPS = 3000
 _RHO = 0.6
 _RELAXATION = 1.7
 _MEMORY = 8
+_LARGEST_START = 1e3
 _STEPS_BETWEEN_BALANCING = 5
 _STEPS_BETWEEN_CHECKS = 100
 
@@ -163,7 +164,9 @@ class _Splitting:
         self.likelihood: _Smooth = kind(problem.likelihood, lasso.units)
         self.penalties = problem.coupling.proximal_step(lasso)
         if start is None or np.isinf(start.objective):
-            start, point = None, self.likelihood.blocks(problem.pattern.scatter(problem.diagonal_guess()) * lasso.units)
+            # A block with next to no variance would start far beyond where the second penalty holds it.
+            guess = np.minimum(problem.pattern.scatter(problem.diagonal_guess()) * lasso.units, _LARGEST_START)
+            start, point = None, self.likelihood.blocks(guess)
         else:
             point = self.likelihood.source_of(start)
         self.shape = point.shape
