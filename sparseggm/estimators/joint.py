@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from math import comb
 from typing import Any
 
 import pandas as pd
@@ -15,6 +16,7 @@ from sparseggm.estimators.network import GroupNetwork, Network
 from sparseggm.estimators.parameters import COLUMN, estimator, parameter
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import Fused, Penalty
+from sparseggm.runtime.memory import require_memory
 from sparseggm.structures import Dynamic, Lag
 
 
@@ -103,7 +105,11 @@ class JointGGM(ConvexModel):
         return GroupNetwork
 
     def _coupling(self, design: Design, layout: Layout) -> Penalty:
-        return replace(self.penalty or Fused(), band=design.band, time_steps=None)
+        penalty, (n_groups, p, _) = self.penalty or Fused(), design.band.shape
+        if isinstance(penalty, Fused):  # It has a term for each cell and pair of groups, of about 60 numbers.
+            n_terms = comb(n_groups, 2) * comb(p + 1, 2)
+            require_memory(60 * n_terms, f"Fusing every pair of the {n_groups:,} groups in column {self.group!r}")
+        return replace(penalty, band=design.band, time_steps=None)
 
     def _read(self, X: Any, known: Layout | None) -> Observations:
         if not isinstance(X, pd.DataFrame) or self.group is None:

@@ -19,6 +19,7 @@ from sparseggm.data.times import time_text
 from sparseggm.estimators.facts import Facts
 from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band
+from sparseggm.runtime.memory import require_memory
 from sparseggm.selection.uncertainty import Uncertainty
 
 
@@ -202,6 +203,7 @@ class GroupNetwork(Network):
         return {"group": as_array(self.layout.groups)[sources // self.band.n_variables]}
 
     def changes(self) -> pd.DataFrame:
+        require_memory(2 * self.band.size**2, f"Comparing every pair of {self.band.n_times:,} groups")
         return changes_between(self, *np.triu_indices(self.band.n_times, 1)).drop(columns="lag")
 
     def describe_data(self) -> list[tuple[str, str]]:
