@@ -21,6 +21,7 @@ from sparseggm.data.observations import Layout
 from sparseggm.estimators.chain import ChainNetwork
 from sparseggm.estimators.encoding import decode, encode
 from sparseggm.estimators.facts import Facts
+from sparseggm.estimators.integrity import check_network
 from sparseggm.estimators.migrations import MIGRATIONS
 from sparseggm.estimators.network import GroupNetwork, Network
 from sparseggm.estimators.stationary import StationaryNetwork, VarNetwork
@@ -45,7 +46,7 @@ _FIELDS = {
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
-    *(LookupError, TypeError, ValueError, RuntimeError, AttributeError),
+    *(LookupError, TypeError, ValueError, RuntimeError, AttributeError, ArithmeticError),
 )
 
 
@@ -90,7 +91,8 @@ def reading(path: str | PathLike[str]) -> Iterator[SavedModel]:
                 content = {key: decode(value, arrays) for key, value in header.items()}
             for version in range(content["version"], FORMAT_VERSION):
                 MIGRATIONS[version](content)
-            yield SavedModel(content["estimator"], content["parameters"], content["features"], _network(content))
+            check_network(network := _network(content))
+            yield SavedModel(content["estimator"], content["parameters"], content["features"], network)
         except (NewerFormatError, TooLargeError):
             raise
         except _DAMAGE as error:
@@ -118,6 +120,7 @@ def _fields(part: Any) -> dict[str, Any] | None:
 def _network(content: dict[str, Any]) -> Network:
     kind = _NETWORKS[content["network"]]
     band = (Toeplitz if issubclass(kind, StationaryNetwork) else Band)(**content["band"])
+    require_memory(4 * band.size, "The saved model")
     declared, penalised = (Pattern(band, **content[key]) for key in ("declared", "penalised"))
     solution = (VarSolution if kind.has_effects else Solution)(pattern=penalised, **content["solution"])
     _check_shapes(solution, [declared.weights, declared.ties, penalised.weights, penalised.ties])
