@@ -1,5 +1,6 @@
 """A fit in words: what was read, what was done to it, what came out, and how far to trust it."""
 
+import sys
 import textwrap
 from html import escape
 
@@ -11,13 +12,18 @@ from sparseggm.estimators.words import count
 _DENSE_SHARE = 0.4
 _MARGINS = {
     "nonparanormal": "turned into normal scores",
-    "spearman": "correlated by Spearman's ρ",
-    "kendall": "correlated by Kendall's τ",
+    "spearman": "correlated by Spearman's rho",
+    "kendall": "correlated by Kendall's tau",
 }
 
 
 class Summary(str):
     """Text that shows as itself, without quotes, at a prompt and in a notebook."""
+
+    def __str__(self) -> str:
+        """For `print`: a letter that the console lacks is escaped."""
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return self.encode(encoding, "backslashreplace").decode(encoding)
 
     def __repr__(self) -> str:
         return str(self)

@@ -43,7 +43,7 @@ class EBIC(BIC):
     gamma: float = 0.5
 
     def __str__(self) -> str:
-        return f"EBIC (γ = {self.gamma:g})"
+        return f"EBIC (gamma = {self.gamma:g})"
 
     def value(self, fit: Fit) -> float:
         problem, band = fit.task.problem, fit.problem.band
