@@ -8,6 +8,9 @@ import click
 from sparseggm.cli.options import choice, table_and_model_options
 
 _UNCERTIFIED = 3
+_ALWAYS_WRITTEN = ("edges.csv", "model.npz", "report.html")
+# The tables that only some models have, with columns that tell them.
+_SOMETIMES_WRITTEN = {"changes.csv": ("before", "after", "change"), "between.csv": ("partial_correlation", "precision")}
 _OUT = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -44,7 +47,7 @@ def fit(out: Path | None, graphml: Path | None, **options: Any) -> None:
     """
     from sparseggm.cli.job import prepare
 
-    _protect(options["file"], out, graphml)
+    _protect(options, out, graphml)
     table, model, notes = prepare(options)
     _deliver(model.fit(table), out, graphml, options["file"].name, notes)
 
@@ -66,13 +69,13 @@ def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     from sparseggm.estimators.comparison import named_models
     from sparseggm.io import to_csv
 
-    _protect(options["file"], out, None)
+    _protect(options, out, None)
     table, estimator, notes = prepare(options | {"order": 1})
     changes = named_models(models, estimator) if models else None
     result = compare_models(
         table, changes, estimator, list(dict.fromkeys([options["criterion"] or "ebic", "ebic", "bic", "aic"]))
     )
-    click.echo(to_csv(result.table.reset_index(), digits=8), nl=False)
+    click.echo(to_csv(result.table.reset_index(), digits=8).encode(), nl=False)
     click.echo(f"The winner is {result.winner}.", err=True)
     if out is not None:
         _deliver(result.best, out, None, options["file"].name, notes)
@@ -85,20 +88,32 @@ def demo(out: Path | None) -> None:
     from sparseggm.datasets import US_MACRO_CREDIT, us_macro
     from sparseggm.estimators.dynamic import DynamicGGM
 
+    _protect({}, out, None)
     _deliver(
         DynamicGGM(time="quarter").fit(us_macro()), out, None, "The US economy, quarter by quarter", [US_MACRO_CREDIT]
     )
 
 
-def _protect(source: Path, out: Path | None, graphml: Path | None) -> None:
+def _protect(options: dict[str, Any], out: Path | None, graphml: Path | None) -> None:
     """Find out before a long fit, and not after it, that its results cannot be written."""
-    targets = (
-        [out / name for name in ("edges.csv", "changes.csv", "between.csv", "model.npz", "report.html")] if out else []
-    )
-    if source.resolve() in [target.resolve() for target in [*targets, *filter(None, [graphml])]]:
-        raise ValueError(f"The results would overwrite the input {source}.")
-    if graphml and not graphml.resolve().parent.is_dir() and (out is None or graphml.resolve().parent != out.resolve()):
-        raise ValueError(f"There is no folder {graphml.parent} for --graphml.")
+    from sparseggm.runtime.files import check_writable
+
+    targets = [out / name for name in (*_ALWAYS_WRITTEN, *_SOMETIMES_WRITTEN)] if out else []
+    if graphml and graphml.resolve() in [path.resolve() for path in targets]:
+        raise ValueError(f"--out writes {graphml} itself. Choose another name for --graphml.")
+    inputs = [value for value in options.values() if isinstance(value, Path)]
+    check_writable([*targets, *filter(None, [graphml])], out, inputs)
+
+
+def _left_by_earlier_model(out: Path) -> list[Path]:
+    """Known by their headers, since the user may keep other files of these names there."""
+    found = []
+    for name, columns in _SOMETIMES_WRITTEN.items():
+        if (out / name).is_file():
+            with (out / name).open(encoding="utf-8-sig", errors="replace") as file:
+                header = file.readline().strip().split(",")
+            found += [out / name] * ({"source", "target", *columns} <= set(header))
+    return found
 
 
 def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, notes: list[str]) -> None:
@@ -122,6 +137,8 @@ def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, not
     with replacing(*writers) as drafts:
         for write, draft in zip(writers.values(), drafts, strict=True):
             write(draft)
+    for path in set(_left_by_earlier_model(out) if out else []) - set(writers):
+        path.unlink()
     if writers:
         click.echo(f"{'Written':<13}{', '.join(map(str, writers))}", err=True)
     if out is None:

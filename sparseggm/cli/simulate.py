@@ -44,13 +44,14 @@ def simulate(samples: int, seed: int, out: Path, force: bool, **options: Any) ->
     import pandas as pd
 
     from sparseggm.io import write_csv
-    from sparseggm.runtime.files import replacing
+    from sparseggm.runtime.files import check_writable, replacing
     from sparseggm.studies.config import RandomTruth
 
     paths = out / "data.csv", out / "true_edges.csv"
     # Real measurements are often called data.csv. An earlier simulation has its edges beside it.
     if paths[0].exists() and not paths[1].exists() and not force:
         raise ValueError(f"{paths[0]} exists, and is not from a simulation. Choose another folder, or give --force.")
+    check_writable(paths, out)
     rng = np.random.default_rng(seed)
     truth = RandomTruth(**options)(rng)
     data, edges = truth.sample(samples, rng), truth.edges()
@@ -80,10 +81,12 @@ def study(file: Path, out: Path | None, jobs: int, scheduler: str | None) -> Non
 
     from sparseggm import studies
     from sparseggm.io import to_csv, write_csv
+    from sparseggm.runtime.files import check_writable
     from sparseggm.studies.config import read_study
 
     arguments = read_study(file)
     if out is not None:
+        check_writable([out / "results.csv", out / "checkpoint.jsonl"], out, [file])
         out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         if scheduler is not None:
@@ -96,6 +99,6 @@ def study(file: Path, out: Path | None, jobs: int, scheduler: str | None) -> Non
         results = studies.study(**arguments, n_jobs=jobs, checkpoint=out and out / "checkpoint.jsonl")
     click.echo(studies.summarize_study(results).to_string(float_format="{:.3g}".format), err=True)
     if out is None:
-        click.echo(to_csv(results), nl=False)
+        click.echo(to_csv(results).encode(), nl=False)
     else:
         write_csv(results, out / "results.csv")

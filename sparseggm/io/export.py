@@ -39,8 +39,13 @@ def write_graphml(model: Any, path: str | PathLike[str]) -> None:
         plain = {key: _xml(value) if key in ("time", "group") else value for key, value in attributes.items()}
         # Gephi drops edges whose identifiers repeat, and a multigraph's own keys do.
         graph.add_edge(_xml(source), _xml(target), **plain, **({"key": number} if graph.is_multigraph() else {}))
-    with replacing(path) as (draft,):
-        nx.write_graphml(graph, draft, named_key_ids=True)
+    writer = nx.GraphMLWriter(graph, named_key_ids=True)
+    # Gephi sums parallel edges of one kind, and reads the kind from the element's own label, not from its data.
+    for edge in writer.xml.iter("edge"):
+        if kind := [f"{data.get('key')} {data.text}" for data in edge if data.get("key") in ("lag", "time", "group")]:
+            edge.set("label", ", ".join(kind))
+    with replacing(path) as (draft,), draft.open("wb") as file:
+        writer.dump(file)
 
 
 def _as_text(cell: Any) -> Any:
