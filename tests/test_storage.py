@@ -135,7 +135,7 @@ def saved(request, tmp_path_factory):
         ("centring", "location", lambda means: means * np.nan),
         ("centring", "location", lambda means: means[..., :1]),
         ("centring", "slopes", lambda slopes: slopes * np.nan),
-        ("normal_scores", "knots", np.negative),
+        ("transform", "knots", np.negative),
         ("layout", "variables", lambda names: names[1:]),
         ("layout", "variables", lambda names: len(names) * ("a",)),
         ("declared", "weights", np.negative),

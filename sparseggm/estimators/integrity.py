@@ -6,6 +6,7 @@ import numpy as np
 
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.solution import Solution
+from sparseggm.data.margins import LogRatios
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.stationary import StationaryNetwork
 from sparseggm.estimators.summary import summarise
@@ -59,10 +60,13 @@ def _check_centring(network: Network) -> None:
     if (trend := centring.trend) is not None:
         _require_array(trend.origin, [(2,)], "trend")
         _require_array(trend.slopes, [(2, p)], "trend")
+        _require(trend.ridges is None or (trend.ridges.shape == (2, p) and (trend.ridges >= 0).all()), "trend")
     if (levels := centring.levels) is not None:
         _require_array(levels.covariance, [(p, p)], "levels")
         _require(np.linalg.eigvalsh(levels.covariance) > 0, "levels")
-    if (transform := centring.normal_scores) is not None:
+    if isinstance(transform := centring.transform, LogRatios):
+        _require_array(transform.floors, [(p,)], "log-ratios", above=0)
+    elif transform is not None:
         for values in (transform.knots, transform.scores):
             _require_array(values, [(p, transform.knots.shape[1])], "normal scores")
             _require(np.diff(values) >= 0, "normal scores")

@@ -41,12 +41,8 @@ class _Fold:
 
 
 def can_shrink(task: Task) -> bool:
-    return (
-        task.data is not None
-        and len(task.data) >= _FEWEST_ROWS
-        and task.problem.is_lasso
-        and task.problem.band.n_times == 1
-    )
+    is_static = task.problem.band.n_times == 1 and not task.problem.pattern.is_stationary
+    return is_static and task.problem.is_lasso and task.data is not None and len(task.data) >= _FEWEST_ROWS
 
 
 def shrink(selection: Selection) -> Selection:
