@@ -3,6 +3,8 @@
 A correlation's variance grows by the squared correlation of each row with each other one (Bartlett 1935).
 """
 
+from itertools import takewhile
+
 import numpy as np
 
 from sparseggm.data.observations import Observations, sums_by
@@ -26,13 +28,13 @@ def design_effect(data: Observations, residuals: Array) -> float:
     least = max(_NEGLIGIBLE, 2 / np.sqrt(n))
     if _autocorrelation(values, 1) < least or _autocorrelation(values := _unsorted(values), 1) < least:
         return clustered
-    serial = 1.0
-    for lag in range(1, n // 4):
-        if (correlation := _autocorrelation(values, lag)) <= 0.02:
-            break
-        # Taking out the slow curves lowered every autocorrelation by about this much.
-        serial += 2 * min(correlation + _SORTING_DEGREE * 2 / n, 1.0) ** 2
-    return max(serial, clustered)
+    correlations = np.array(list(takewhile(lambda r: r > 0, (_autocorrelation(values, k) for k in range(1, n // 4)))))
+    # `_unsorted` took a share of the long-run variance, and so lowered every autocorrelation.
+    corrected = correlations
+    for _ in range(3):
+        taken = min(1.5 * (_SORTING_DEGREE + 1) * (1 + 2 * corrected.sum()) / n, 0.5)
+        corrected = correlations + taken * (1 - correlations)
+    return max(float(1 + 2 * corrected @ corrected), clustered)
 
 
 def _unsorted(values: Array) -> Array:

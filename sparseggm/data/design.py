@@ -134,7 +134,9 @@ class Design:
             others = np.hstack([batches, *([] if data.covariates is None else [data.covariates])]).astype(float)
         S, noise = latent_correlation(rows, self.margins, others if np.size(others) > 1 else None)
         likelihood = JointLikelihood(self.band, self.band.from_dense(S))
-        return Moments(likelihood, n, centring, noise=self.band.from_dense(noise) if noise.max() > 1 else None)
+        return Moments(
+            likelihood, n, centring, noise=np.maximum(self.band.from_dense(noise), 1) if noise.max() > 1 else None
+        )
 
     def from_covariance(self, covariance: Array, n: float) -> Moments:
         strips = self.band.from_dense(covariance)

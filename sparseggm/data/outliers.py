@@ -19,6 +19,9 @@ _FEWEST_VALUES = 10
 # How many times as far out as the next one a wild value lies, and how many standard deviations at least.
 _CELL_GAP, _CELL_DISTANCE = 2.5, 7.0
 _ROW_GAP, _ROW_DISTANCE = 2.0, 4.0
+_GAP_IN_LONG_TAILS = 25.0
+# As a kurtosis.
+_LONG_TAILS = 4.5
 # So few cells of a column can stand at its median without harm, which spares the fit EM.
 _MOST_FILLED = 0.01
 # A median of fewer values than this would follow a wild one.
@@ -61,9 +64,19 @@ def find_outliers(data: Observations) -> Outliers | None:
             if (p := sizes.shape[1]) > 1:  # A row's size is the one that a quarter of its cells reach.
                 reached = np.partition(np.nan_to_num(sizes), -max(p // 4, 2), axis=1)[:, [-max(p // 4, 2)]]
                 rows |= _beyond_gap(reached, _ROW_GAP, _ROW_DISTANCE)[:, 0]
-            cells |= _beyond_gap(np.where(rows[:, None], np.nan, sizes), _CELL_GAP, _CELL_DISTANCE)
+            cells |= _wild_cells(np.where(rows[:, None], np.nan, sizes))
     cells[rows] = False
     return Outliers(rows, cells, data.values - deviations) if rows.any() or cells.any() else None
+
+
+def _wild_cells(sizes: Array) -> Array:
+    """Where the rest of a column or of the table has long tails, as counts and returns do, wide gaps are usual."""
+    wild = _beyond_gap(sizes, _CELL_GAP, _CELL_DISTANCE)
+    squares = np.nan_to_num(np.where(wild, 0.0, sizes)) ** 2
+    kurtosis = np.nan_to_num(np.isfinite(sizes).sum(axis=0) * (squares**2).sum(axis=0) / squares.sum(axis=0) ** 2)
+    is_long = (kurtosis > 2 * _LONG_TAILS) | (np.median(kurtosis) > _LONG_TAILS)
+    wild[:, is_long] = _beyond_gap(sizes[:, is_long], _GAP_IN_LONG_TAILS, _CELL_DISTANCE)
+    return wild
 
 
 def _has_long_tails(values: Array) -> bool:
@@ -99,9 +112,12 @@ def _spikes(data: Observations, deviations: Array) -> Array:
 
 
 def _in_own_units(sizes: Array, groups: Array) -> Array:
-    """In standard deviations, as a high quantile of each group gives them. NaN where most values are alike."""
+    """In standard deviations, as a high quantile of each group gives them; or as its usual step, if that is 0."""
     units = pd.DataFrame(sizes).groupby(groups).quantile(1 - 1.5 * _MOST_WILD).to_numpy() / 1.44
-    return sizes / np.where(units > 0, units, np.nan)[groups]
+    if not (units > 0).all():
+        steps = pd.DataFrame(np.where(sizes > 0, sizes, np.nan)).groupby(groups).median().to_numpy()
+        units = np.where(units > 0, units, steps)
+    return sizes / units[groups]
 
 
 def _beyond_gap(sizes: Array, ratio: float, least: float) -> Array:

@@ -61,8 +61,8 @@ def without_outliers(
     return cleaned, replace(found, n_blanked=max(cleaned.n_missing - data.n_missing, 0))
 
 
-def screened(design: Design, data: Observations, found: Screening) -> tuple[Observations, Screening]:
-    """The arranged data, with any skewed column as normal scores of its own mean and spread."""
+def screened(design: Design, data: Observations, found: Screening, scores: bool) -> tuple[Observations, Screening]:
+    """The arranged data and their design effect. With `scores`, a skewed column keeps only its ranks, mean and spread."""
     if not found.is_applied or data.values.shape[1] != len(data.layout.variables):
         return data, found
     centring = design.learn_centring(data)
@@ -72,7 +72,7 @@ def screened(design: Design, data: Observations, found: Screening) -> tuple[Obse
     if not (np.isfinite(units) & (units > 0)).all():
         return data, found  # `moments` names the column.
     residuals /= units
-    if design.margins == "gaussian":
+    if scores and design.margins == "gaussian":
         residuals, columns = with_normal_scores(data, residuals)
         if len(columns):
             values = data.values.copy()

@@ -226,7 +226,7 @@ path_ : DataFrame
         layout, raw = data.layout, design.arrange(data)
         with threads_for(design.band.width):
             design = design.decided(raw)
-            data, screening = screened(design, raw, screening)
+            data, screening = screened(design, raw, screening, scores=self.shrinkage != "elastic")
             task = self._task(design, design.moments(data), data, layout)
             return replace(task, screening=screening, raw=raw if screening.skewed else None), layout
 

@@ -36,14 +36,21 @@ class Pilot(NamedTuple):
     alpha: float
 
 
-def adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None = None) -> Pattern:
+def by_noise(problem: Problem, noise: Array | None) -> Problem:
+    """With weights in proportion to the correlations' standard errors, so that the noisiest do not enter first."""
+    if noise is None:
+        return problem
+    return replace(problem, pattern=replace(problem.pattern, weights=problem.pattern.cell_weights * np.sqrt(noise)))
+
+
+def adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None) -> Pattern:
     """Weights 1 / partial correlation², each times the `noise` of its cell."""
     factors = 1.0 if noise is None else noise.ravel()[pilot.cells]
     return pattern.reweighted(pilot.cells, factors * np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER)
 
 
 def lasso_pilot(task: Task) -> Pilot:
-    pilot = _best_lasso(task, task.problem).solution
+    pilot = _best_lasso(task, by_noise(task.problem, task.moments.noise)).solution
     return Pilot(adaptive_weights(task.problem.pattern, pilot, task.moments.noise), pilot.alpha)
 
 
@@ -112,8 +119,6 @@ def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = N
     # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
     floor = 0.3 / np.sqrt(task.n_values / problem.band.n_variables)
     stopping, fit, last = EarlyStopping(patience=2), None, np.inf
-    # A few very noisy pairs enter first, and must not end the path for the rest.
-    usual = 0.0 if task.moments.noise is None else float(np.quantile(task.moments.noise, 0.25)) - 1
     for alpha in alphas or falling_alphas(top_of_grid(problem), min(0.05, floor), _PILOT_STEP):
         try:
             fit = task.fit(problem.at(alpha), fit, task.rough_tol)
@@ -121,9 +126,7 @@ def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = N
             if fit is None:
                 raise
             break
-        if stopping.add(
-            fit.df, value := fit.deviance + PILOT_PRICE * (fit.df + min(fit.surcharge, fit.n_edges * usual))
-        ):
+        if stopping.add(fit.df, value := fit.deviance + PILOT_PRICE * (fit.df + fit.surcharge)):
             best = fit.stored()
         has_levelled = alphas is not None and alpha < floor and value > last - PILOT_PRICE
         if stopping.should_stop() or has_levelled or fit.df > task.n_values:

@@ -19,7 +19,7 @@ from sparseggm.data.density import Density
 from sparseggm.data.design import Moments
 from sparseggm.linalg.band import Array
 from sparseggm.selection.parts import Replicates
-from sparseggm.selection.pilots import adaptive_weights
+from sparseggm.selection.pilots import adaptive_weights, by_noise
 from sparseggm.selection.search import Selection
 from sparseggm.selection.task import Fit, Task
 from sparseggm.solvers.table import SolverError, solve_problem
@@ -52,8 +52,8 @@ def shrink(selection: Selection) -> Selection:
     folds = list(islice(_folds(fit), n_folds))
     try:
         for fold in folds:
-            pilot = _solve(task, fold.problem.at(selection.pilot_alpha))
-            weighted = replace(fold.problem, pattern=adaptive_weights(fold.problem.pattern, pilot))
+            pilot = _solve(task, by_noise(fold.problem, task.moments.noise).at(selection.pilot_alpha))
+            weighted = replace(fold.problem, pattern=adaptive_weights(fold.problem.pattern, pilot, task.moments.noise))
             fold.last = _solve(task, weighted.at(selection.alpha))
             fold.problem = replace(fold.problem, pattern=_support(fold.problem.pattern, fold.last))
     except (NoOptimumError, SolverError):
@@ -104,6 +104,12 @@ def _folds(fit: Fit) -> Iterator[_Fold]:
             S.diagonal()[None]
         )
         likelihood = JointLikelihood(task.problem.band, (moments / np.outer(scale, scale))[None])
+        if task.raw is not None:  # The scores owe their spread to the held-out rows too.
+            mean, ratios = (
+                seen[training].mean(axis=0),
+                seen[training].std(axis=0) / np.maximum(part.std(axis=0), 1e-300),
+            )
+            scale = scale * np.maximum(ratios * spread, 0.1)
         yield _Fold(replace(task.problem, likelihood=likelihood), (seen[held_out] - mean) * spread / scale)
 
 
