@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from manual import publish
 from sklearn.base import BaseEstimator
-from sklearn.covariance import GraphicalLassoCV
+from sklearn.covariance import GraphicalLassoCV, LedoitWolf
 
 import sparseggm as sg
+from sparseggm.linalg.band import Band
 from sparseggm.simulate import GroundTruth, dynamic_truth, ground_truth, named_graph
 from sparseggm.structures import Dynamic, Lag
 from sparseggm.studies.config import RandomTruth
@@ -46,9 +47,45 @@ def _summary(results: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return table.assign(kl=np.exp(table["kl"]))
 
 
+@dataclass(frozen=True)
+class Questionnaire:
+    """25 items that measure five correlated traits, with small cross-loadings: no entry of Θ is zero."""
+
+    def __call__(self, random_state: int) -> GroundTruth:
+        rng = np.random.default_rng(random_state)
+        loadings = np.kron(np.eye(5), np.ones((5, 1))) * rng.uniform(0.5, 0.8, (25, 1)) + rng.normal(0, 0.1, (25, 5))
+        precision = np.linalg.inv(loadings @ (0.8 * np.eye(5) + 0.2) @ loadings.T + 0.5 * np.eye(25))
+        return GroundTruth(Band(25), (precision + precision.T)[None] / 2, tuple(range(25))).standardized()
+
+
+def truths() -> None:
+    estimators = {
+        "**default**": sg.SparseGGM(),
+        "refit=True": sg.SparseGGM(refit=True),
+        'shrinkage="elastic"': sg.SparseGGM(shrinkage="elastic"),
+        "GraphicalLassoCV": GraphicalLassoCV(),
+        "LedoitWolf": LedoitWolf(),
+    }
+    kinds: dict[str, Any] = {
+        name: RandomTruth("barabasi_albert", 40, method=name.lower(), r=0.4 * (name == "HTF"))
+        for name in ("Kim", "HTF")
+    }
+    results = sg.study(kinds | {"dense": Questionnaire()}, [100, 1000], estimators, 5, random_state=SEED, n_jobs=-1)
+    cells = _summary(results, ["estimator", "truth", "n"]).apply(
+        lambda row: (
+            f"{row['kl']:.3g}" + f" ({row['errors']:.0f})" * (row.name[1] != "dense") + " †" * bool(row["failed"])
+        ),
+        axis=1,
+    )
+    cells = cells.unstack(["truth", "n"]).reindex(estimators)
+    cells.columns = [f"{name}, n = {n:,}" for name, n in cells.columns]
+    publish("tuning.md", "truths", cells.reset_index())
+
+
 def static() -> None:
     estimators: dict[str, Any] = {"**default**": sg.SparseGGM()}
     estimators |= {f"gamma={gamma}": sg.SparseGGM(gamma=gamma) for gamma in (0.1, 0.5)}
+    estimators |= {"robust=False": sg.SparseGGM(robust=False), "refit=True": sg.SparseGGM(refit=True)}
     estimators |= {"refit=False": sg.SparseGGM(refit=False), 'shrinkage="mcp"': sg.SparseGGM(shrinkage="mcp")}
     estimators |= {f'criterion="{name}"': sg.SparseGGM(criterion=name) for name in CRITERIA}
     estimators |= {
@@ -69,27 +106,6 @@ def static() -> None:
     publish("tuning.md", "static", table.reset_index().rename(columns={"errors": "edge errors", "kl": "KL"}))
 
 
-class Regain(BaseEstimator):
-    """regain's time-varying lasso, told the truth so that it can take its best penalties. It has no lagged edges."""
-
-    def __init__(self, alpha: float = 0.1, beta: float = 0.1, n_variables: int = 10) -> None:
-        self.alpha, self.beta, self.n_variables = alpha, beta, n_variables
-
-    def fit(self, X: np.ndarray) -> "Regain":
-        from regain.covariance.time_graphical_lasso_ import time_graphical_lasso
-        from scipy.linalg import block_diag
-
-        cube = X.reshape(len(X), -1, self.n_variables)
-        cube = cube - cube.mean(axis=(0, 1))
-        covariances = np.einsum("nti,ntj->tij", cube, cube) / len(X)
-        self.precision_ = block_diag(
-            *time_graphical_lasso(
-                covariances, self.alpha, beta=self.beta, psi="l1", max_iter=300, compute_objective=False
-            )[0]
-        )
-        return self
-
-
 class Stacked(BaseEstimator):
     """GraphicalLassoCV with every time of every replicate as one row, repeated at each time."""
 
@@ -103,34 +119,32 @@ class Stacked(BaseEstimator):
 
 
 def dynamic() -> None:
-    estimators: dict[str, Any] = {"**default**": sg.DynamicGGM()}
-    estimators |= {f'criterion="{name}"': sg.DynamicGGM(criterion=name) for name in CRITERIA}
-    estimators['criterion="cv", adaptive=False'] = sg.DynamicGGM(criterion="cv", adaptive=False)
-    estimators["lasso, times stacked as rows"] = Stacked()
-    estimators["lasso, times stacked as columns"] = sg.SparseGGM([1.01, 0.7, 0.5, 0.35, 0.25, 0.15], criterion="bic")
-    estimators |= {f"regain {alpha} {beta}": Regain(alpha, beta) for alpha in (0.03, 0.1, 0.3) for beta in (1.0, 10.0)}
-    truths = {graph: RandomTruth(graph, 10, times=50, strength=0.9) for graph in ("barabasi_albert", "erdos_renyi")}
-    table = _summary(sg.study(truths, [1, 2, 10, 50], estimators, 3, random_state=SEED, n_jobs=-1), ["estimator", "n"])
-    is_regain = table.index.get_level_values("estimator").str.startswith("regain")
-    best = (
-        table[is_regain]
-        .groupby("n")
-        .min()
-        .assign(estimator="regain, at its best penalties")
-        .set_index("estimator", append=True)
+    estimators: dict[str, Any] = {}
+    for kind in (sg.DynamicGGM, sg.GraphicalVAR):
+        estimators[f"**{kind.__name__}**"] = kind()
+        estimators |= {f'{kind.__name__}, "{name}"': kind(criterion=name) for name in ("bic", "aic", "cv")}
+    estimators['DynamicGGM, likelihood="joint"'] = sg.DynamicGGM(likelihood="joint")
+    estimators |= {"least squares": sg.GraphicalVAR(0.0), "lasso, times stacked as rows": Stacked()}
+    truth = partial(RandomTruth, "erdos_renyi", 10, times=50, strength=0.9)
+    truths = {"chain": truth(), "VAR": truth(var=True), "persistent": truth(var=True, persistence=0.97)}
+    results = sg.study(truths, [1, 10], estimators, 5, random_state=SEED, n_jobs=-1)
+
+    def cell(row: pd.Series) -> str:
+        estimator, name, _ = row.name
+        has_its_edges = ("DynamicGGM" if name == "chain" else "GraphicalVAR") in estimator
+        return f"{row['kl'] / 50:.3g}" + f" ({row['errors']:.0f})" * has_its_edges + " †" * bool(row["failed"])
+
+    cells = (
+        _summary(results, ["estimator", "truth", "n"])
+        .apply(cell, axis=1)
+        .unstack(["truth", "n"], sort=True)
+        .reindex(estimators)
     )
-    table = pd.concat([table[~is_regain], best.swaplevel()])
-    cells = table.apply(
-        lambda row: "refuses" if np.isnan(row["kl"]) else f"{row['errors']:.0f} / {row['kl']:.3g}", axis=1
-    )
-    publish(
-        "tuning.md",
-        "dynamic",
-        cells.unstack().reindex(cells.index.unique("estimator")).add_prefix("n = ").reset_index(),
-    )
+    cells.columns = [f"{name}, n = {n}" for name, n in cells.columns]
+    publish("tuning.md", "dynamic", cells.reset_index())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["static", "dynamic"])
-    {"static": static, "dynamic": dynamic}[parser.parse_args().study]()
+    parser.add_argument("study", choices=["static", "truths", "dynamic"])
+    {"static": static, "truths": truths, "dynamic": dynamic}[parser.parse_args().study]()

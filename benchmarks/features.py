@@ -9,12 +9,13 @@ import pandas as pd
 from defaults import StaticTruth
 from joblib import Parallel, delayed
 from manual import publish
+from scipy.special import softmax
 
 import sparseggm as sg
 from sparseggm.metrics import edge_recovery, kl_divergence
 from sparseggm.penalties import Fused, Group, LowRank
 from sparseggm.simulate import dynamic_truth, named_graph
-from sparseggm.structures import Dynamic, Lag, Support
+from sparseggm.structures import Dynamic, KnownZeros, Lag, Support
 
 REPEATS = 10
 TRUTH = StaticTruth("watts_strogatz", 20, even=True)
@@ -110,17 +111,29 @@ def hidden(seed: int) -> Pair:
 
 def _skewed(seed: int, margins: str) -> Pair:
     X = np.exp(1.5 * (truth := TRUTH(seed)).sample(300, seed))
-    return _f1(truth.precision, sg.SparseGGM(margins=margins).fit(X), sg.SparseGGM().fit(X))
+    return _f1(truth.precision, sg.SparseGGM(margins=margins).fit(X), sg.SparseGGM(robust=False).fit(X))
 
 
-def nonparanormal(seed: int) -> Pair:
-    """F1 | `margins="nonparanormal"`, log-normal data | default"""
-    return _skewed(seed, "nonparanormal")
+def skew(seed: int) -> Pair:
+    """F1 | the default, log-normal data | `robust=False`"""
+    return _skewed(seed, "gaussian")
 
 
 def kendall(seed: int) -> Pair:
-    """F1 | `margins="kendall"`, log-normal data | default"""
+    """F1 | `margins="kendall"`, log-normal data | `robust=False`"""
     return _skewed(seed, "kendall")
+
+
+def items(seed: int) -> Pair:
+    """F1 | `margins="polychoric"`, 3,000 binary rows | default"""
+    X = (truth := TRUTH(seed)).sample(3000, seed) > np.linspace(-1, 1, 20)
+    return _f1(truth.precision, sg.SparseGGM(margins="polychoric").fit(X), sg.SparseGGM().fit(X))
+
+
+def parts(seed: int) -> Pair:
+    """F1 | `margins="clr"`, proportions | `robust=False`"""
+    X = softmax((truth := TRUTH(seed)).sample(500, seed), axis=1)
+    return _f1(truth.precision, sg.SparseGGM(margins="clr").fit(X), sg.SparseGGM(robust=False).fit(X))
 
 
 def covariates(seed: int) -> Pair:
@@ -147,7 +160,8 @@ def signs(seed: int) -> Pair:
 def _covered(seed: int, n: int, n_times: int, intervals: str, on_true_graph: bool) -> pd.DataFrame:
     structure = Dynamic(6, n_times, order=min(n_times - 1, 1))
     truth = dynamic_truth(structure, nx.cycle_graph(6), nx.empty_graph(6), 0.85, seed)
-    fixed = {"alpha": 0.0, "structure": Support(truth.precision)} if on_true_graph else {}
+    across = [((i, 0), (j, 1)) for i in range(6) for j in range(6) if i != j and n_times > 1]
+    fixed = {"alpha": 0.0, "structure": Support(nx.cycle_graph(6)) & KnownZeros(across)} if on_true_graph else {}
     model = sg.DynamicGGM(lags=structure.lags, intervals=intervals, n_resamples=100, random_state=seed, **fixed)
     keys = ["source", "target", "lag"]
     true = truth.edges().query("time == 0").set_index(keys)["partial_correlation"].rename("true")
@@ -159,7 +173,7 @@ def main() -> None:
     parallel, rows = Parallel(n_jobs=-1), []
     scenarios: list[Callable[[int], Pair]] = [
         missing_values, imputation, forecasts, few_changes, whole_shift, similar_groups, shared_edges, hidden,
-        nonparanormal, kendall, covariates, scad, signs,
+        skew, kendall, items, parts, covariates, scad, signs,
     ]  # fmt: skip
     for scenario in scenarios:
         measure, feature, baseline = (scenario.__doc__ or "").split(" | ")

@@ -12,6 +12,11 @@ from sparseggm.simulate import dynamic_truth, named_graph
 from sparseggm.structures import Dynamic, Lag
 
 HERE = Path(__file__).parent
+URLS = {
+    "fmri": "https://raw.githubusercontent.com/nipy/nitime/master/nitime/data/fmri_timeseries.csv",
+    "soil": "https://raw.githubusercontent.com/fabian-sp/GGLasso/master/data/soil/processed/soil_116.csv",
+    "macro": "https://raw.githubusercontent.com/statsmodels/statsmodels/main/statsmodels/datasets/macrodata/macrodata.csv",
+}
 
 
 def rscript(variable: str) -> str:
@@ -20,11 +25,14 @@ def rscript(variable: str) -> str:
 
 @cache
 def real(name: str) -> pd.DataFrame:
-    """One of stocks, arth800, big5 and tcell. Their licences keep them out of the repository."""
+    """A data set of export.R, or one of `URLS`. Their licences keep most of them out of the repository."""
     path = HERE / "data" / f"{name}.csv"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        subprocess.run([rscript("RSCRIPT"), HERE / "export.R", path.parent], check=True)
+        if name in URLS:
+            pd.read_csv(URLS[name]).to_csv(path, index=False)
+        else:
+            subprocess.run([rscript("RSCRIPT"), HERE / "export.R", path.parent], check=True)
     return pd.read_csv(path)
 
 

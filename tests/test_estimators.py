@@ -72,7 +72,7 @@ def test_ties_and_constraints_hold_in_the_datas_units():
 
 def test_a_covariance_and_its_n_give_the_same_fit():
     table = pd.DataFrame(X, columns=list("abcdef"))
-    direct, indirect = sg.SparseGGM().fit(table), sg.SparseGGM().fit_covariance(table.cov(ddof=0), 60)
+    direct, indirect = sg.SparseGGM(refit=True).fit(table), sg.SparseGGM().fit_covariance(table.cov(ddof=0), 60)
     pd.testing.assert_frame_equal(direct.edges(), indirect.edges())
     for likelihood, error in [("joint", 1e-8), ("conditional", 0.03)]:  # Only the second counts what the means cost.
         model = sg.DynamicGGM(0.1, center="time", likelihood=likelihood)

@@ -21,13 +21,13 @@ def f1(model):
 @pytest.mark.parametrize("margins", ["nonparanormal", "spearman", "kendall"])
 def test_ranks_see_through_any_increasing_transform(margins, criterion):
     skewed = sg.SparseGGM(margins=margins, criterion=criterion).fit(np.exp(2 * X))
-    assert f1(skewed) > f1(sg.SparseGGM(criterion=criterion).fit(np.exp(2 * X))) + 0.2
+    assert f1(skewed) > f1(sg.SparseGGM(criterion=criterion, robust=False).fit(np.exp(2 * X))) + 0.2
     model = sg.SparseGGM(0.1, margins=margins)
     assert np.allclose(model.fit(np.exp(2 * X)).partial_correlation_, model.fit(X).partial_correlation_)
 
 
 def test_kendalls_tau_with_ties_and_gaps_matches_scipy():
-    data = X[:, :2].round()
+    data = X[:, :2].round(1)
     data[:30, 0] = data[20:50, 1] = np.nan
     covariance = sg.SparseGGM(0.0, margins="kendall").fit(data).covariance_
     tau = kendalltau(*data.T, nan_policy="omit").statistic

@@ -85,7 +85,9 @@ def test_cross_validation_learns_centring_and_scaling_inside_each_fold():
     for training, held_out in KFold(5).split(X):
         fit = sg.SparseGGM(0.1).fit(X[training])
         losses.append(-multivariate_normal(X[training].mean(axis=0), fit.covariance_).logpdf(X[held_out]).mean())
-    assert sg.SparseGGM([0.1], criterion="cv").fit(X).path_["cv"][0] == pytest.approx(np.mean(losses), abs=1e-4)
+    assert sg.SparseGGM([0.1], criterion="cv", cv=KFold(5)).fit(X).path_["cv"][0] == pytest.approx(
+        np.mean(losses), abs=1e-4
+    )
 
 
 def test_cross_validation_takes_groups_and_splitters(panel):
@@ -180,8 +182,8 @@ def test_the_grid_goes_on_while_the_criterion_falls():
     assert model.alpha_ < 0.003 * model.path_["alpha"][0]
 
 
-def test_the_default_is_maximum_likelihood_on_the_edges_of_its_weights():
-    model = sg.SparseGGM().fit(X)
+def test_a_refit_is_maximum_likelihood_on_the_edges_of_its_weights():
+    model = sg.SparseGGM(refit=True).fit(X)
     assert np.array_equal(sg.solve(S, model.alpha_, weights=model.weights_).precision != 0, model.precision_ != 0)
     assert np.allclose(
         model.precision_, sg.SparseGGM(0.0, structure=Support(model.precision_)).fit(X).precision_, atol=1e-3

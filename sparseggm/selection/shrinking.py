@@ -58,10 +58,9 @@ def shrink(selection: Selection) -> Selection:
             fold.problem = replace(fold.problem, pattern=_support(fold.problem.pattern, fold.last))
     except (NoOptimumError, SolverError):
         return selection
-    score = cache(lambda k: _held_out(task, folds, 0.0, _RIDGES[k]))
+    score = cache(lambda k: _held_out(task, folds, fit.problem.alpha, _RIDGES[k]))
     (k,) = _descend(score, (2,), (len(_RIDGES),))
-    problem = fit.problem.at(0.0) if k else fit.problem
-    return _final(selection, problem, _RIDGES[k], score(k)[1]) if np.isfinite(score(k)[0]) else selection
+    return _final(selection, fit.problem, _RIDGES[k], score(k)[1]) if np.isfinite(score(k)[0]) else selection
 
 
 def elastic(task: Task) -> Selection:
