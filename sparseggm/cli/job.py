@@ -16,11 +16,11 @@ from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.static import SparseGGM
 from sparseggm.estimators.var import GraphicalVAR
 from sparseggm.io import read_pairs, read_table, read_ties
-from sparseggm.io.table import find_column
+from sparseggm.io.samples import find_column
 from sparseggm.penalties import Fused, Group, LowRank
 from sparseggm.structures import KnownEdges, KnownZeros, Lag, Tied
 
-_READING = ("samples", "transpose", "sheet", "header", "decimal", "missing", "encoding")
+_READING = ("samples", "transpose", "sheet", "header", "decimal", "missing", "not_missing", "encoding")
 _PENALTIES: dict[str, Any] = {
     "fused": Fused,
     "shift": lambda strength: Fused(strength, "network"),
@@ -36,10 +36,8 @@ def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list
         raise ValueError("Give --alpha or --criterion, not both.")
     wanted = {role: options.pop(role) for role in ("segment", "replicate", "batch", "group")}
     labels = [*_split(options["time"]), *filter(None, wanted.values())]
-    sheet_columns = _split(options["covariates"]) if options["samples"] else []
-    table = read_table(
-        options.pop("file"), labels=labels + sheet_columns, **{key: options.pop(key) for key in _READING}
-    )
+    reading = {key: options.pop(key) for key in _READING}
+    table = read_table(options.pop("file"), labels=labels, covariates=_split(options["covariates"]), **reading)
     notes = table.attrs["notes"]
 
     named = {
@@ -93,7 +91,7 @@ def _estimator(
     is_var = options.pop("var", False)
     parameters = {key: value for key, value in options.items() if value is not None}
 
-    is_dynamic = parameters.keys() & {"time", "segment", "replicate", "order", "lags", "likelihood"}
+    is_dynamic = parameters.keys() & {"time", "time_format", "segment", "replicate", "order", "lags", "likelihood"}
     kind: Any = GraphicalVAR if is_var else JointGGM if "group" in roles else DynamicGGM if is_dynamic else SparseGGM
     if stray := parameters.keys() - kind().get_params().keys():
         flag = "--" + min(stray).removesuffix("s").replace("_", "-")

@@ -18,6 +18,7 @@ _TABLE = [
     click.option(
         "--time", metavar="COL", multiple=True, help="The times, for a time course. Repeat for year and quarter."
     ),
+    click.option("--time-format", metavar="FORMAT", help="How the times are written, if it is ambiguous: %d/%m/%y."),
     click.option("--segment", metavar="COL", help="Days or runs, within which times restart. No lag crosses them."),
     click.option("--replicate", metavar="COL", help="Which series each row belongs to."),
     click.option("--batch", metavar="COL", help="Batches, each centred on its own means."),
@@ -34,6 +35,9 @@ _TABLE = [
     click.option("--header/--no-header", default=None, help="Whether the first row holds names, if it is all numbers."),
     click.option("--decimal", type=choice(".", ","), help="The decimal mark, if it is ambiguous."),
     click.option("--missing", metavar="TEXT", multiple=True, help="Another spelling of a missing value, such as -999."),
+    click.option(
+        "--not-missing", metavar="NUMBER", type=float, multiple=True, help="A measurement that looks like such a code."
+    ),
     click.option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252."),
 ]
 _MODEL = [

@@ -26,6 +26,9 @@ class Layout:
     time_columns: tuple[Hashable, ...] = ()
     # One lag, on the clock of `clock_of`. None makes a step of each of `times`, and infinity one of each row.
     step: float | None = None
+    # How the fit read its written times and segments, so that new data are read in the same way.
+    time_format: str | None = None
+    segment_format: str | None = None
 
     @property
     def blocks(self) -> tuple[Hashable, ...]:

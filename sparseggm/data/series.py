@@ -10,8 +10,11 @@ from sklearn.utils import check_array
 
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.tables import Roles, code_labels, numbers, refuse_infinities, split_columns
-from sparseggm.data.times import clock_of, parse_times, split_time_columns, time_text
+from sparseggm.data.time_formats import DAY, AmbiguousTimesError, Reading, has_year, read_times
+from sparseggm.data.times import are_falling_years, are_times, clock_of, parse_times, split_time_columns, time_text
 from sparseggm.linalg.band import Array
+
+_TIME_NAMES = ("time", "date", "year", "month", "week", "day", "hour")
 
 
 def read_array(X: Any, known: Layout | None, reader: str) -> Observations:
@@ -37,7 +40,9 @@ def read_array(X: Any, known: Layout | None, reader: str) -> Observations:
     return Observations.of(values.reshape(-1, p), layout, elapsed=np.outer(time, [1.0, 0.0]), **roles)
 
 
-def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -> Observations:
+def read_panel(
+    table: pd.DataFrame, roles: Roles, known: Layout | None = None, time_format: str | None = None
+) -> Observations:
     """From a tidy table in any order. A replicate is known by its batch and its own label."""
     table = with_roles_as_columns(table, roles)
     variables, covariates = split_columns(table, roles, known)
@@ -45,8 +50,18 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
         split_time_columns(table, roles.time) if known is None else len(roles.time) - max(len(known.time_columns), 1)
     )
     segments = [*roles.time[: max(n_outer, 0)], *([] if roles.segment is None else [roles.segment])]
-    replicate, series = _numbered(table, roles.series), _numbered(table, roles.series + segments)
-    time, layout = _times(table, roles.time[max(n_outer, 0) :], series)
+    inner = roles.time[max(n_outer, 0) :]
+    if known is not None:
+        time_format, segment_format = known.time_format, known.segment_format
+    elif time_format and len(segments) == 1 and _has_format(table[segments[0]], time_format):
+        time_format, segment_format = None, time_format
+    else:
+        segment_format = None
+    segment, along, segment_format = _segments(table, segments, segment_format)
+    replicate = _numbered(table, roles.series)
+    series = np.unique(replicate * (segment.max() + 1) + segment, return_inverse=True)[1]
+    time, layout = _times(table, inner, series, time_format)
+    layout = replace(layout, segment_format=segment_format)
     if (repeated := pd.Index(series * len(layout.times) + time).duplicated()).any():
         row, keys = repeated.argmax(), roles.series + segments
         where = ", ".join(
@@ -62,7 +77,7 @@ def read_panel(table: pd.DataFrame, roles: Roles, known: Layout | None = None) -
 
     batch, batches = code_labels(table, roles.batch, None if known is None else known.batches)
     layout = replace(layout, variables=tuple(variables.columns), batches=batches, covariates=tuple(covariates.columns))
-    elapsed = np.column_stack([clock_of(layout, known)[time], _segment_values(table, segments)])
+    elapsed = np.column_stack([clock_of(layout, known)[time], along])
     order = np.lexsort([time, series])
     return Observations.of(
         numbers(variables)[order],
@@ -81,26 +96,74 @@ def _numbered(table: pd.DataFrame, keys: list[Hashable]) -> Array:
     return table.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(table), dtype=int)
 
 
-def _times(table: pd.DataFrame, columns: Sequence[Hashable], series: Array) -> tuple[Array, Layout]:
+def _times(
+    table: pd.DataFrame, columns: Sequence[Hashable], series: Array, time_format: str | None
+) -> tuple[Array, Layout]:
     """Each row's position in time, and a layout of just the times."""
     if len(columns) > 1:
+        if time_format is not None:
+            raise ValueError(f"time_format reads one column, but the times are numbers in {list(columns)}.")
         time = _numbered(table, list(columns))
         labels = table[list(columns)].iloc[np.unique(time, return_index=True)[1]].itertuples(index=False, name=None)
         return time, Layout((), tuple(labels), is_labelled=True, time_columns=tuple(columns))
-    if columns or isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        time, times = parse_times(table[columns[0]] if columns else table.index.to_series())
-        return time, Layout((), times, is_labelled=True)
+    if columns or (time_format is not None and table.index.dtype.kind == "O") or are_times(table.index):
+        column = table[columns[0]] if columns else table.index.to_series().rename(None)
+        time, times, reading = parse_times(column, time_format)
+        _refuse_wrapping(column, reading.values[time], series, reading)
+        return time, Layout((), times, is_labelled=True, time_format=reading.format if reading.is_certain else None)
+    is_named = str(table.index.name).lower() in _TIME_NAMES and table.index.dtype.kind in "iuf"
+    if are_falling_years(table.index) or (is_named and table.index[0] > table.index[-1]):
+        raise ValueError(
+            f"The rows are labelled from {table.index[0]} down to {table.index[-1]}, so they may be newest first. "
+            "Sort them oldest first, or name those labels as the time."
+        )
+    if time_format is not None:
+        raise ValueError("time_format needs times to read: name their column as the time.")
     time = pd.Series(series).groupby(series).cumcount().to_numpy()
     return time, Layout((), tuple(range(time.max() + 1)))
 
 
-def _segment_values(table: pd.DataFrame, segments: list[Hashable]) -> Array:
-    """The number or date of each row's segment, along which a trend can run; 0 if it has neither."""
-    column = table[segments[0]] if len(segments) == 1 else pd.Series(np.zeros(len(table)))
-    if column.dtype.kind not in "iuf":
-        dates = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
-        column = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    return column.to_numpy(dtype=float) if column.notna().all() else np.zeros(len(table))
+def _refuse_wrapping(column: pd.Series, values: Array, series: Array, reading: Reading) -> None:
+    """Rows that run forward round the clock, or round the year, would be sorted with their end first."""
+    if reading.kind == "clock" and 0 <= values.min() <= values.max() < DAY:
+        period, boundary, cure = DAY, "midnight", "Add the date, or go on counting, as in 25:00."
+    elif reading.kind == "date" and not has_year(reading.format or "%Y"):
+        is_daily = np.ptp(values) < DAY
+        period, boundary, cure = (
+            (DAY, "midnight", "Add the date.") if is_daily else (366 * DAY, "New Year", "Add the year.")
+        )
+    else:
+        return
+    order = np.argsort(series, kind="stable")
+    steps = np.diff(values[order]) * (np.diff(series[order]) == 0)
+    if (steps < 0).any() and (steps % period < period / 2).all():
+        before, after = column.iloc[order[steps.argmin() :][:2]]
+        raise ValueError(f"The times seem to pass {boundary}, from {before} to {after}. {cure}")
+
+
+def _has_format(column: pd.Series, time_format: str) -> bool:
+    try:
+        return read_times(column.iloc[:1].tolist(), column.name, time_format).format == time_format
+    except ValueError:
+        return False
+
+
+def _segments(table: pd.DataFrame, keys: list[Hashable], time_format: str | None) -> tuple[Array, Array, str | None]:
+    """Each row's segment, in order of time; its number or day, along which a trend can run; and the labels' format.
+
+    Labels that are only names go in their own order, and have no trend.
+    """
+    if len(keys) == 1:
+        try:
+            segment, _, reading = parse_times(table[keys[0]], time_format)
+            values = reading.values / (1.0 if reading.kind in ("number", "count", "period") else DAY)
+            # "1.1" and "1.10" are two segments.
+            if np.isfinite(values).all() and len(values) == table[keys[0]].nunique():
+                return segment, values[segment], reading.format
+        except ValueError as error:
+            if time_format is not None or isinstance(error, AmbiguousTimesError):
+                raise
+    return _numbered(table, keys), np.zeros(len(table)), None
 
 
 def with_roles_as_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:

@@ -1,65 +1,68 @@
-"""Put times in order by their value, however they are written."""
+"""Put times in order by their value, measure their steps, and continue them."""
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sparseggm.data.observations import Layout
+from sparseggm.data.time_formats import EVEN, AmbiguousTimesError, Reading, as_timestamps, read_times, write_times
 from sparseggm.linalg.band import Array
 
-_HOURS = {
-    **dict.fromkeys(["ms"], 1 / 3.6e6),
-    **dict.fromkeys(["s", "sec", "second"], 1 / 3600),
-    **dict.fromkeys(["min", "minute"], 1 / 60),
-    **dict.fromkeys(["h", "hr", "hour"], 1.0),
-    **dict.fromkeys(["d", "day"], 24.0),
-    **dict.fromkeys(["w", "wk", "week"], 24.0 * 7),
-    **dict.fromkeys(["mo", "month"], 24 * 365.25 / 12),
-    **dict.fromkeys(["y", "yr", "year"], 24 * 365.25),
-}
 # How many of each unit make the next larger one, by the name of its column.
 _CYCLES = {"quarter": 4, "month": 12, "week": 52, "hour": 24, "minute": 60, "second": 60}
-# One number with words on either side: "2h", "day 10", "T3", "-1.5 min".
-_COUNTED = re.compile(r"(?:([^\W\d_]+)[\s_-]*)?(-?\d*[.,]?\d+)\s*([^\W\d_]*)\.?")
-_QUARTER = re.compile(r"\d{4}\s*-?\s*Q[1-4]", re.IGNORECASE)
-_CLOCK = re.compile(r"\d+:\d\d(:\d\d(\.\d+)?)?")
-_NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}\b.*")
 
 
-def parse_times(column: pd.Series) -> tuple[Array, tuple[Hashable, ...]]:
-    """Each row's position in time, and one label for each distinct time, in order."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+def parse_times(column: pd.Series, time_format: str | None = None) -> tuple[Array, tuple[Hashable, ...], Reading]:
+    """Each row's position in time, one label for each distinct time in order, and the reading of those."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered and time_format is None:
         column = column.cat.remove_unused_categories()
-        return column.cat.codes.to_numpy().astype(int), tuple(column.cat.categories.tolist())
+        labels = tuple(column.cat.categories.tolist())
+        return column.cat.codes.to_numpy().astype(int), labels, _reading(Layout((), labels))
     codes, distinct = pd.factorize(column)
-    labels = distinct.tolist()
-    values = time_values(labels, column.name)
-    _, first, positions = np.unique(values, return_index=True, return_inverse=True)
-    return positions[codes], tuple(labels[i] for i in first)
+    if (codes < 0).any():
+        raise ValueError(f"The time of row {codes.argmin()}, counted from 0, is missing.")
+    found = distinct.tolist()
+    reading = read_times(found, column.name, time_format)
+    if reading.kind == "date" and reading.format and time_format is None:
+        _refuse_half_converted(found, column.name)
+    values, first, positions = np.unique(reading.values, return_index=True, return_inverse=True)
+    return positions[codes], tuple(found[i] for i in first), reading._replace(values=values)
 
 
-def time_values(labels: Sequence[Any], name: Hashable = None) -> Array:
-    """Each label as a number, in any one unit."""
-    index = pd.Index(list(labels))
-    if isinstance(index, pd.PeriodIndex | pd.DatetimeIndex | pd.TimedeltaIndex):
-        return index.asi8.astype(float)
-    if index.dtype.kind in "biuf":
-        return index.to_numpy(dtype=float)
-    texts = [str(label).strip() for label in labels]
-    if all(_QUARTER.fullmatch(text) for text in texts):
-        return np.array([4.0 * int(text[:4]) + int(text[-1]) for text in texts])
-    if all(_CLOCK.fullmatch(text) for text in texts):
-        return np.array([sum(float(part) / 60**k for k, part in enumerate(text.split(":"))) for text in texts])
-    for reader in (_counted, _dates):
-        if (values := reader(texts, name)) is not None:
-            return values
-    raise ValueError(
-        f"The times in column {name!r}, such as {', '.join(map(repr, texts[:3]))}, have no clear order. Write them as "
-        "numbers, dates or durations like '2h', or make the column an ordered categorical."
-    )
+def _refuse_half_converted(labels: list[Any], name: Hashable) -> None:
+    texts = [label for label in labels if isinstance(label, str)]
+    if texts and any(hasattr(label, "year") for label in labels):
+        raise AmbiguousTimesError(
+            f"Column {name!r} mixes dates with text such as {texts[0]!r}, as when a spreadsheet has swapped day and "
+            "month wherever it could. Check the dates. If they are right, give the text's time_format."
+        )
+
+
+def are_times(labels: pd.Index | pd.Series) -> bool:
+    """Whether these names of rows are times, and not just numbers, or names such as "s1" and "D12"."""
+    found = [] if isinstance(labels, pd.MultiIndex) else pd.Index(labels)[:1000].dropna().unique().tolist()
+    # Dates with a slip among them are still dates, and the slip must be reported.
+    kinds = [_kind(found), *(_kind([label]) for label in found[:: max(len(found) // 4, 1)])] if found else ["count"]
+    is_time = [kind not in ("number", "count", None) for kind in kinds]
+    return is_time[0] or (kinds[0] is None and 2 * sum(is_time) >= len(kinds))
+
+
+def _kind(labels: list[Any]) -> str | None:
+    if re.fullmatch(r"[^\W\d_][\W_]?\d+", str(labels[0])):
+        return "count"
+    try:
+        return read_times(labels).kind
+    except ValueError as error:
+        return "date" if isinstance(error, AmbiguousTimesError) else None
+
+
+def are_falling_years(labels: pd.Index | pd.Series) -> bool:
+    is_falling = labels.dtype.kind in "iuf" and labels.is_monotonic_decreasing
+    return bool(is_falling and 1800 <= labels.min() < labels.max() <= 2100)
 
 
 def split_time_columns(table: pd.DataFrame, columns: Sequence[Hashable]) -> int:
@@ -87,15 +90,15 @@ def _cycles(parts: Array, columns: Sequence[Hashable]) -> Array:
     return np.maximum(spans, [_cycle_of(name) or 0 for name in columns[1:]])
 
 
-def label_values(labels: Sequence[Any], columns: Sequence[Hashable] = ()) -> Array:
-    """`time_values`, also for labels that are tuples from several `columns`; NaN where they have none."""
-    if columns:
-        parts = np.array(labels, dtype=float)
-        return parts @ np.append(_cycles(parts, columns)[::-1].cumprod()[::-1], 1)
+def _reading(layout: Layout) -> Reading:
+    """Also for labels that are tuples from several columns. The values are NaN where the labels have only an order."""
+    if layout.time_columns:
+        parts = np.array(layout.times, dtype=float)
+        return Reading(parts @ np.append(_cycles(parts, layout.time_columns)[::-1].cumprod()[::-1], 1), "period")
     try:
-        return time_values(labels)
+        return read_times(layout.times, time_format=layout.time_format)
     except ValueError:
-        return np.full(len(labels), np.nan)
+        return Reading(np.full(len(layout.times), np.nan), "number")
 
 
 def clock_of(layout: Layout, fitted: Layout | None = None) -> Array:
@@ -103,20 +106,20 @@ def clock_of(layout: Layout, fitted: Layout | None = None) -> Array:
     known, own = (fitted or layout).times, () if fitted in (None, layout) else layout.times
     if not layout.is_labelled:
         return np.arange(len(layout.times), dtype=float)
-    values = label_values(known + own, layout.time_columns)
+    values = _reading(replace(layout, times=known + own)).values
     if not (np.isfinite(values).all() and (np.diff(values[: len(known)]) > 0).all()):
         # Labels that have only an order: those that the fit lacks come after its own.
         values = pd.factorize(np.fromiter(known + own, dtype=object))[0].astype(float)
     return (values[-len(layout.times) :] - values[0]) / (values[1] - values[0] if len(known) > 1 else 1.0)
 
 
-def spacings(labels: Sequence[Any], columns: Sequence[Hashable] = ()) -> Array:
+def spacings(layout: Layout) -> Array:
     """The intervals between consecutive times, relative to their median; all 1 where they have no values."""
-    steps = np.diff(label_values(labels, columns))
+    reading = _reading(layout)
+    steps = np.diff(reading.values)
     if len(steps) == 0 or not (steps > 0).all():
         return np.ones(len(steps))
-    # Months and years differ a little in length, and are still even steps.
-    is_even = steps.max() < 1.11 * steps.min() and not _are_numbers(labels)
+    is_even = steps.max() < EVEN * steps.min() and reading.kind != "number"
     return np.ones(len(steps)) if is_even else steps / np.median(steps)
 
 
@@ -131,14 +134,16 @@ def following_times(fitted: Layout, last: Any, steps: int) -> list[Hashable]:
     if fitted.time_columns:
         parts = np.array([*times, last])
         cycles, least = _cycles(parts, fitted.time_columns), parts.min(axis=0)
-        values = label_values(list(parts), fitted.time_columns)
+        values = _reading(replace(fitted, times=(*times, last))).values
         ahead = parts[-1] + np.outer(counts, np.eye(len(least))[-1] * (values[at + 1] - values[at])) - least
         for column in range(len(cycles), 0, -1):
             carried, ahead[:, column] = np.divmod(ahead[:, column], cycles[column - 1])
             ahead[:, column - 1] += carried
         return list(map(tuple, (ahead + least).astype(parts.dtype).tolist()))
-    if isinstance(last, str):
-        return _following_texts([str(time) for time in times[max(at, 0) : at + 2]], last, counts)
+    if not isinstance(last, pd.Timestamp | pd.Timedelta | pd.Period) and at >= 0:
+        reading = _reading(replace(fitted, times=(*times, last)))
+        if reading.kind != "number":
+            return _following_texts(fitted, last, steps, reading) or [f"+{k}" for k in counts]
     if isinstance(last, pd.Timestamp) and at >= 0:
         months = 12 * (times[at + 1].year - times[at].year) + times[at + 1].month - times[at].month  # type: ignore[attr-defined]
         if months and all(time.is_month_end for time in (last, *times[-3:])):  # type: ignore[union-attr]
@@ -151,62 +156,14 @@ def following_times(fitted: Layout, last: Any, steps: int) -> list[Hashable]:
         return [f"+{k}" for k in counts]
 
 
-def _following_texts(pair: list[str], last: str, counts: range) -> list[Hashable]:
-    """After `last`, at the interval between a `pair` of labels."""
-    texts = [*pair, last]
-    if all(_QUARTER.fullmatch(text) for text in texts) and len(pair) == 2:
-        first, second, end = time_values(texts).astype(int) - 1
-        return [f"{(end + k * (second - first)) // 4}Q{(end + k * (second - first)) % 4 + 1}" for k in counts]
-    parts = [re.fullmatch(r"(\D*)(\d+)(\D*)", text) for text in texts]
-    if len(pair) == 2 and len({part and (part[1], part[3]) for part in parts} - {None}) == 1 and all(parts):
-        first, second, end = (int(part[2]) for part in parts if part)
-        return [re.sub(r"\d+", str(end + k * (second - first)), last) for k in counts]
-    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce")
-    if len(pair) < 2 or dates.isna().any():
-        return [f"+{k}" for k in counts]
-    return [time_text(date) for date in following_times(Layout((), tuple(dates[:2])), dates[2], len(counts))]
+def _following_texts(fitted: Layout, last: Any, steps: int, reading: Reading) -> list[Hashable] | None:
+    """Continue the labels' values, and spell those like `last`."""
+    if not (np.diff(reading.values[:-1]) > 0).all():
+        return None
+    *times, end = as_timestamps(reading.values) if reading.kind == "date" else pd.to_timedelta(reading.values, unit="s")
+    ahead = following_times(replace(fitted, times=tuple(times), time_format=None), end, steps)
+    return write_times(read_times(ahead).values, last, reading)
 
 
 def time_text(label: Hashable) -> str:
     return " · ".join(map(str, label)) if isinstance(label, tuple) else str(label).removesuffix(" 00:00:00")
-
-
-def _are_numbers(labels: Sequence[Any]) -> bool:
-    return pd.Index(list(labels)).dtype.kind in "iuf"
-
-
-def _counted(texts: list[str], name: Hashable) -> Array | None:
-    matches = [_COUNTED.fullmatch(text.lower()) for text in texts]
-    if not all(matches):
-        return None
-    counts = np.array([float(match[2].replace(",", ".")) for match in matches if match])
-    units = [(match[1] or "") + match[3] for match in matches if match]
-    if len({unit for unit, count in zip(units, counts, strict=True) if count or unit}) <= 1:
-        return counts
-    hours = [_HOURS.get(unit, _HOURS.get(unit.removesuffix("s"), np.nan)) for unit in units]
-    values = np.where((counts == 0) & (np.array(units) == ""), 0.0, counts * hours)
-    return None if np.isnan(values).any() else values
-
-
-def _dates(texts: list[str], name: Hashable) -> Array | None:
-    if not all(re.search(r"\d", text) for text in texts):
-        return None
-    numeric = [match for text in texts if (match := _NUMERIC_DATE.fullmatch(text))]
-    day_first = any(int(match[1]) > 12 for match in numeric)
-    month_first = any(int(match[2]) > 12 for match in numeric)
-    if day_first and month_first:
-        raise ValueError(f"Column {name!r} mixes day-first and month-first dates. Write them as year-month-day.")
-
-    def read(day_first: bool) -> Array | None:
-        dates = pd.to_datetime(texts, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
-        return None if dates.isna().any() or dates.year.min() < 1000 else dates.asi8.astype(float)
-
-    values = read(day_first)
-    if values is not None and numeric and not day_first and not month_first:
-        other = read(day_first=True)
-        if other is not None and not np.array_equal(np.argsort(values), np.argsort(other)):
-            raise ValueError(
-                f"The dates in column {name!r}, such as {numeric[0][0]!r}, sort differently with the day first and "
-                "with the month first. Write them as year-month-day."
-            )
-    return values

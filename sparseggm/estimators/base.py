@@ -282,8 +282,8 @@ class ConvexModel(GraphicalModel):
             raise ValueError(f"The penalty's strength must be {_ALPHAS.words}, not {strength!r}.")
 
     def _coupling(self, design: Design, layout: Layout) -> Penalty | None:
-        times = layout.times if len(layout.times) == design.band.n_times else range(design.band.n_times)
-        return self.penalty and replace(self.penalty, band=design.band, time_steps=spacings(times, layout.time_columns))
+        times = layout if len(layout.times) == design.band.n_times else Layout((), tuple(range(design.band.n_times)))
+        return self.penalty and replace(self.penalty, band=design.band, time_steps=spacings(times))
 
     def _task(self, design: Design, moments: Moments, data: Observations | None, layout: Layout) -> Task:
         scale = np.broadcast_to(moments.centring.scale, design.band.shape[:2]).ravel()

@@ -146,7 +146,7 @@ class ChainNetwork(Network):
         return f"{super()._describe_shape()} at {count(len(self.layout.times), 'time')}"
 
     def _describe_steps(self) -> str:
-        is_even = np.allclose(spacings(self.layout.times, self.layout.time_columns), 1)
+        is_even = np.allclose(spacings(self.layout), 1)
         return "" if is_even else ": unevenly spaced, and a lag is one step however long"
 
     def describe_centring(self) -> str:

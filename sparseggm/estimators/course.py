@@ -17,7 +17,7 @@ from sparseggm.data.steps import with_step
 from sparseggm.data.windows import WindowDesign
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.chain import ChainNetwork
-from sparseggm.estimators.parameters import COLUMN, NONE, estimator, one_of, parameter, sequence_of, whole_number
+from sparseggm.estimators.parameters import COLUMN, NONE, Kind, estimator, one_of, parameter, sequence_of, whole_number
 from sparseggm.estimators.static import SparseGGM
 from sparseggm.linalg.band import Array
 from sparseggm.structures import Dynamic
@@ -31,8 +31,16 @@ class TimeCourseModel(GraphicalModel):
     time: Any = parameter(
         None,
         COLUMN | sequence_of(COLUMN) | NONE,
-        "The column of times. Without it, each series' rows are in order. Several columns go coarsest first: quarters "
-        "run on into the next year, and anything that does not, such as beeps within a day, makes segments.",
+        "The column of times. Without it, an index of dates or clock times serves, or else each series' rows are in "
+        "order. Several columns go coarsest first: quarters run on into the next year, and anything that does not, "
+        "such as beeps within a day, makes segments.",
+    )
+    time_format: str | None = parameter(
+        None,
+        Kind("str", 'a format of strptime, such as "%d/%m/%Y"', lambda value: isinstance(value, str) and "%" in value)
+        | NONE,
+        'How the times, or the dates of the segments, are written, such as "%d/%m/%y". It is needed only where they '
+        "have two readings, or none.",
     )
     segment: Hashable | None = parameter(
         None, COLUMN | NONE, "A column, such as the day, within which times restart. No lag crosses to the next one."
@@ -161,7 +169,7 @@ between_ : SparseGGM or None
                 self._set_features(list(X.columns))
             elif not roles.columns and set(X.columns) != set(known.variables):
                 validate_data(self, X, reset=False, skip_check_array=True)
-            data = read_panel(X, roles, known)
+            data = read_panel(X, roles, known, self.time_format)
             return data if known else self._checked(with_step(data))
         if known is None and roles.columns:
             raise ValueError(f"The columns {roles.columns} need a DataFrame, but the data are an array.")

@@ -197,7 +197,7 @@ class StationaryNetwork(ChainNetwork):
         text = f"; {count(facts.n_series, 'unbroken series')}" * (facts.n_series > sum(facts.sizes))
         if step is None or np.isinf(step):
             return super()._describe_steps() + text
-        is_even = np.allclose(spacings(self.layout.times, self.layout.time_columns), 1)
+        is_even = np.allclose(spacings(self.layout), 1)
         return ("" if is_even else ": a lag is the usual step, and a longer interval is a gap") + text
 
     def describe_centring(self) -> str:

@@ -40,7 +40,7 @@ _FIELDS = {
     Trend: "origin slopes",
     Levels: "covariance n",
     NormalScores: "knots scores",
-    Layout: "variables times groups batches covariates is_labelled time_columns step",
+    Layout: "variables times groups batches covariates is_labelled time_columns step time_format segment_format",
     Uncertainty: "method level lower upper frequency",
 }
 _DAMAGE = (

@@ -1,7 +1,8 @@
-"""What the text of a cell means: a number, in either convention for the decimal mark, or a missing value."""
+"""What a cell means: a number, in either convention for the decimal mark, a label, or a missing value."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
+from numbers import Number
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ _MISSING = (
     "? #n/a #na #div/0! #value! #num! #null! #ref!"
 )
 MISSING = frozenset(["", *_MISSING.split()])
-_CODES_FOR_MISSING = (-99, -999, -9999, -99999)
+_MONTH_AND_YEAR = r"\d\d?\.(?:19|20)\d\d"
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -42,47 +43,63 @@ def ambiguous(name: Hashable, cell: str) -> ValueError:
     )
 
 
+def label_positions(columns: Iterable[Hashable], labels: Iterable[Hashable], with_first: bool = False) -> set[int]:
+    wanted = {str(label).strip().casefold() for label in labels}
+    return {k for k, name in enumerate(columns) if str(name).casefold() in wanted or (k == 0 and with_first)}
+
+
+def interpret(
+    table: pd.DataFrame, labels: Collection[int], decimal: str | None, missing: frozenset[str]
+) -> pd.DataFrame:
+    """Read the columns that are still text or objects, in place. Nullable numbers become plain ones."""
+    for k, dtype in enumerate(table.dtypes):
+        if dtype.kind in "biuf" and not isinstance(dtype, np.dtype):
+            column = table.iloc[:, k]
+            table.isetitem(
+                k, column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy(dtype.numpy_dtype)
+            )
+        elif dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype):
+            column = table.iloc[:, k]
+            table.isetitem(k, _as_labels(column, decimal) if k in labels else as_numbers(column, decimal, missing))
+    return table
+
+
 def as_numbers(column: pd.Series, decimal: str | None, missing: frozenset[str]) -> pd.Series:
-    """A column of text as numbers; or, if it holds anything else, as text without stray spaces."""
+    """A column as numbers; or, if it holds anything else, with its text free of stray spaces."""
     codes, distinct = pd.factorize(column)
-    cells = [str(cell).strip() for cell in distinct]
-    filled = [cell for cell in cells if cell.lower() not in missing]
-    values: list = [np.nan if cell.lower() in missing else cell for cell in cells]
-    if all(map(is_number, filled)):
-        marks = {decimal} if decimal else decimal_marks(filled)
-        if len(marks) != 1 and (doubtful := [cell for cell in filled if "," in cell]):
+    cells = [cell.strip() if isinstance(cell, str) else cell for cell in distinct]
+    values = [np.nan if isinstance(cell, str) and cell.lower() in missing else cell for cell in cells]
+    texts = [value for value in values if isinstance(value, str)]
+    if all(is_number(value) if isinstance(value, str) else isinstance(value, Number) for value in values):
+        marks = {decimal} if decimal else decimal_marks(texts)
+        if len(marks) != 1 and (doubtful := [cell for cell in texts if "," in cell]):
             raise ambiguous(column.name, doubtful[0])
         mark = marks.pop() if marks else "."
-        if misfits := [cell for cell in filled if not _NUMBERS[mark].fullmatch(cell)]:
+        if misfits := [cell for cell in texts if not _NUMBERS[mark].fullmatch(cell)]:
             raise ValueError(
                 f"In column {column.name!r}, {misfits[0]!r} does not have the decimal mark {mark!r} like the rest."
             )
         plain = str.maketrans({**dict.fromkeys(".,'’ \u00a0\u202f"), mark: ".", "−": "-"})
-        values = [float(value.translate(plain)) if isinstance(value, str) else value for value in values]
+        values = [float(value.translate(plain) if isinstance(value, str) else value) for value in values]
     return pd.Series([*values, np.nan]).iloc[codes].set_axis(column.index).rename(column.name)
 
 
-def as_labels(column: pd.Series, decimal: str | None) -> pd.Series:
+def _as_labels(column: pd.Series, decimal: str | None) -> pd.Series:
     """A column of times or names: as numbers only if that keeps all of them apart."""
-    text = column.str.split().str.join(" ").replace("", np.nan)
-    distinct = text.dropna().drop_duplicates()
-    if (alike := distinct[distinct.str.casefold().duplicated(keep=False)]).size:
+    codes, cells = pd.factorize(column)
+    tidied = [" ".join(str(cell).split()) or np.nan if isinstance(cell, str | Number) else cell for cell in cells]
+    labels = pd.Series([*tidied, np.nan], name=column.name)
+    texts = pd.Series([label for label in dict.fromkeys(tidied) if isinstance(label, str)], dtype=object)
+    filled = texts[~texts.str.lower().isin(MISSING)]
+    if (alike := filled[filled.str.casefold().duplicated(keep=False)]).size:
         raise ValueError(
             f"Column {column.name!r} has labels that differ only in letter case: {sorted(alike, key=str.casefold)[:2]}."
         )
-    numbers = as_numbers(text, decimal, MISSING)
-    if numbers.dtype.kind != "f" or numbers.nunique() != len(distinct):
-        return text
-    return numbers.astype(int) if (numbers % 1 == 0).all() and numbers.abs().max() < 2**53 else numbers
-
-
-def refuse_codes_for_missing(table: pd.DataFrame) -> None:
-    """A value such as -999, far below the rest of its column, may be a code or a measurement."""
-    least = table.min(numeric_only=True)
-    for name, code in least[least.isin(_CODES_FOR_MISSING)].items():
-        others = table[name][table[name] > code]
-        if others.min() - code > 3 * (others.max() - others.min()) and others.min() > code / 2:
-            raise ValueError(
-                f"Column {name!r} has the value {code:g}, far from the rest. If it marks a missing value, "
-                "say so with the missing option."
-            )
+    fits = _NUMBERS[decimal].fullmatch if decimal else is_number
+    if all(map(fits, filled)) and not filled.str.fullmatch(_MONTH_AND_YEAR).all():
+        numbers = as_numbers(labels, decimal, MISSING)
+        if numbers.dtype.kind == "f" and numbers.nunique() == len(filled):
+            labels = numbers
+    result = labels.iloc[codes].set_axis(column.index)
+    is_whole = result.dtype.kind == "f" and (result % 1 == 0).all() and result.abs().max() < 2**53
+    return result.astype(int) if is_whole else result

@@ -3,21 +3,69 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from sparseggm.io.delimited import Preview
+from sparseggm.io.delimited import first_lines, split
+from sparseggm.io.samples import find_column
 from sparseggm.io.source import Source, read_bytes, read_text
-from sparseggm.io.table import find_column
+from sparseggm.io.typed import WORKBOOK, read_sheet, rows_of
 
 
 def read_pairs(source: Source, variables: Sequence[Hashable]) -> list[tuple[Any, ...]]:
-    """Pairs for `KnownZeros` or `KnownEdges`, from the columns source, target and optionally lag.
+    """Read pairs of variables, for `KnownZeros` or `KnownEdges`.
 
-    Without a header the columns are taken in that order. An edge list that `fit` wrote will do.
+    Parameters
+    ----------
+    source : str, path or file
+        Delimited text or a workbook with the columns source, target and optionally lag, in that order if there is no
+        header. An edge list that `sparseggm fit` wrote will do.
+    variables : sequence of str
+        The names that the file may use, in any letter case.
+
+    Returns
+    -------
+    list of tuple
+        (source, target), or (source, target, lag) where a lag is given.
+
+    Raises
+    ------
+    ValueError
+        If a line names an unknown variable, or only one.
+
+    Examples
+    --------
+    >>> import io
+    >>> read_pairs(io.StringIO("source,target,lag\\nRain,yield,\\nrain,rain,1\\n"), ["rain", "yield"])
+    [('rain', 'yield'), ('rain', 'rain', 1)]
     """
     return [pair for pair, _ in _read(source, variables, ["source", "target", "lag"])]
 
 
 def read_ties(source: Source, variables: Sequence[Hashable]) -> list[list[tuple[Any, ...]]]:
-    """Groups for `Tied`, from the columns source, target, group and optionally lag."""
+    """Read groups of pairs that share one value, for `Tied`.
+
+    Parameters
+    ----------
+    source : str, path or file
+        Delimited text or a workbook with the columns source, target, group and optionally lag, in that order if there
+        is no header.
+    variables : sequence of str
+        The names that the file may use, in any letter case.
+
+    Returns
+    -------
+    list of list of tuple
+        The pairs of each group, as `read_pairs` gives them.
+
+    Raises
+    ------
+    ValueError
+        If a line names an unknown variable, or no group.
+
+    Examples
+    --------
+    >>> import io
+    >>> read_ties(io.StringIO("a,b,chain\\nb,c,chain\\n"), ["a", "b", "c"])
+    [[('a', 'b'), ('b', 'c')]]
+    """
     groups: dict[str, list[tuple[Any, ...]]] = {}
     for pair, group in _read(source, variables, ["source", "target", "group", "lag"]):
         if not group:
@@ -29,9 +77,12 @@ def read_ties(source: Source, variables: Sequence[Hashable]) -> list[list[tuple[
 
 
 def _read(source: Source, variables: Sequence[Hashable], columns: list[str]) -> list[tuple[tuple[Any, ...], str]]:
-    preview = Preview(read_text(read_bytes(source))[0], n_lines=None)
-    known = {str(name).casefold() for name in variables}
-    rows = [(line, cells) for line, cells in preview.rows if sum(map(bool, cells)) > 1]
+    data, known = read_bytes(source), {str(name).casefold() for name in variables}
+    if data.startswith(WORKBOOK):
+        filled = rows_of(read_sheet(data))
+    else:
+        filled = split(first_lines(read_text(data)[0], None), lambda cell: cell.casefold() in known)[1]
+    rows = [(line, cells) for line, cells in filled if sum(map(bool, cells)) > 1]
     first = [cell.casefold() for cell in rows[0][1]] if rows else []
     if "source" in first and "target" in first and not {"source", "target"} <= known:
         columns, rows = first, rows[1:]
@@ -39,9 +90,7 @@ def _read(source: Source, variables: Sequence[Hashable], columns: list[str]) -> 
         first[:2]
     ):
         columns, rows = ["source", "target", *first[2:]], rows[1:]
-    if lone := [
-        line for line, cells in preview.rows if sum(map(bool, cells)) == 1 and "".join(cells).casefold() in known
-    ]:
+    if lone := [line for line, cells in filled if sum(map(bool, cells)) == 1 and "".join(cells).casefold() in known]:
         raise ValueError(f"Line {lone[0]} names only one variable of a pair.")
     pairs = []
     for line, cells in rows:

@@ -1,17 +1,16 @@
 """A file's bytes, unpacked within limits, and its text."""
 
+import codecs
 import gzip
 import io
 import sys
-import zipfile
 import zlib
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
-import pandas as pd
-from bs4 import UnicodeDammit
 
 from sparseggm.runtime.memory import TooLargeError, require_memory
 
@@ -78,59 +77,14 @@ def head_of_plain_file(source: Source, n_lines: int) -> tuple[Path, bytes] | Non
     return (path, head) if rest.min() > 0 else None
 
 
-def read_parquet(data: bytes) -> pd.DataFrame:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
-        about = file.metadata
-        require_columns(about.num_columns)
-        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        require_size(max(8 * about.num_rows * about.num_columns, unpacked), "The decompressed table")
-        table = file.read(use_pandas_metadata=True).to_pandas()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise ValueError(f"The Parquet file is damaged: {error}") from None
-    return table.reset_index(
-        [name for name in table.index.names if name is not None] or None, drop=not any(table.index.names)
+def read_text(data: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and its encoding."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for name in [encoding] if encoding else ["utf-16"] if is_utf16 else ["utf-8", "cp1252"]:
+        with suppress(LookupError, UnicodeError):
+            if "\0" not in (text := data.decode(name)):
+                return text.lstrip("\ufeff"), name
+    raise ValueError(
+        f"The file is not a workbook, Parquet, SPSS or Stata, and cannot be read as {encoding or 'UTF-8'} text. "
+        "If it is text, give its encoding, such as utf-16-le or cp1250."
     )
-
-
-def read_text(data: bytes, encoding: str | None = None, sheet: str | None = None) -> tuple[str, str]:
-    """The text of a delimited file, or of a workbook's sheet as CSV; and its encoding, or "workbook"."""
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _sheet_as_csv(data, sheet), "workbook"
-    if encoding is None:
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    else:
-        try:
-            text = data.decode(encoding)
-        except (LookupError, UnicodeDecodeError) as error:
-            raise ValueError(f"The file cannot be read as {encoding}: {error}.") from None
-    if "\0" in text:
-        raise ValueError(
-            "The file is not CSV, TSV, Excel or Parquet. If it is UTF-16 text, give its encoding, such as utf-16-le."
-        )
-    return text.lstrip("\ufeff"), encoding
-
-
-def _sheet_as_csv(data: bytes, sheet: str | None) -> str:
-    from python_calamine import CalamineError
-
-    try:
-        if data.startswith(b"PK"):
-            require_size(
-                sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()),
-                "The decompressed workbook",
-            )
-        sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except (zipfile.BadZipFile, CalamineError) as error:
-        raise ValueError(f"The file is not a readable workbook: {error}.") from None
-    filled = [name for name, cells in sheets.items() if not cells.empty]
-    chosen = filled if sheet is None else [name for name in sheets if name.casefold() == sheet.casefold()]
-    if len(chosen) != 1:
-        raise ValueError(
-            f"Choose a sheet of the workbook: {', '.join(map(repr, filled))}." if filled else "The workbook is empty."
-        )
-    return sheets[chosen[0]].to_csv(index=False, header=False, lineterminator="\n")

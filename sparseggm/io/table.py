@@ -1,52 +1,77 @@
 """Read a scientist's table, as it was saved, into a clean DataFrame."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sparseggm.data.tables import no_column
-from sparseggm.io import cells, delimited
-from sparseggm.io.source import Source, head_of_plain_file, read_bytes, read_parquet, read_text
+from sparseggm.data.times import are_falling_years, are_times
+from sparseggm.io import cells, delimited, geo, typed
+from sparseggm.io.header import PREVIEW_LINES, read_header
+from sparseggm.io.samples import FEATURE_COUNTS, by_sample, transposed
+from sparseggm.io.source import Source, head_of_plain_file, read_bytes, read_text
+from sparseggm.io.suspects import refuse_codes, refuse_summaries
 
 _ROW_NUMBERS = re.compile(r"x|x\.\d|\.\.\.1|v1|#|no\.?|index|level_0|row|rownames?|row\.names", re.IGNORECASE)
-_TOTALS = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
 def read_table(
     source: Source,
     *,
     labels: Sequence[Hashable] = (),
+    covariates: Sequence[Hashable] = (),
     samples: Source | None = None,
     transpose: bool = False,
     sheet: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
-    missing: Sequence[str] = (),
+    missing: Sequence[str | float] | str | float = (),
+    not_missing: Sequence[float] | float = (),
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Excel or Parquet, with or without gzip, whatever its name says.
+    """Read a table as it was saved, with or without gzip, whatever its name says.
 
-    Titles, empty rows and columns, row numbers and stray spaces are left out, and `attrs["notes"]` tells what
-    was. Where the file is ambiguous, the error names the place. The index holds each row's line in the file.
+    It takes delimited text, workbooks, Parquet, SPSS, Stata, featureCounts output, and GEO's series matrices and SOFT
+    files. Titles, empty rows and columns, row numbers and stray spaces are left out.
 
     Parameters
     ----------
-    source
-        A path, an open file, or "-" for standard input.
-    labels
-        Columns of times, replicates or other names, in any letter case. "01" and "1" stay apart in them.
-    samples
-        A sample sheet, for a `source` with variables in rows and samples in columns. The sheet's `labels`,
-        or without them all its columns, are joined on.
-    transpose
-        Variables are in rows, and there is no sample sheet.
-    sheet, header, decimal, encoding
-        Needed only to settle an ambiguity: the workbook's sheet, whether there is a header, "." or ",", and
-        an encoding other than UTF-8, UTF-16 or Windows-1252.
-    missing
-        More spellings of a missing value, such as "-999".
+    source : str, path or file
+        "-" is standard input.
+    labels : sequence of str, default=()
+        Columns of times, replicates or other names, in any letter case. "01" and "1" stay apart in them, and `missing`
+        does not apply. They are also the columns to take from a sample sheet, or from a GEO file's descriptions.
+    covariates : sequence of str, default=()
+        More columns to take from there, which hold values.
+    samples : str, path, file or None, default=None
+        A sample sheet, for a `source` with variables in rows. Without `labels` or `covariates`, all of it is joined on.
+    transpose : bool, default=False
+        Variables are in rows, and there is no sample sheet. GEO and featureCounts files need not say so.
+    sheet : str or None, default=None
+        The workbook's sheet, if several are filled.
+    header : bool or None, default=None
+        Whether the first row holds names. It is needed only if that row is all numbers.
+    decimal : {".", ","} or None, default=None
+        The decimal mark of numbers that are stored as text, if they do not show it.
+    missing : str, float or sequence of them, default=()
+        More words or numbers that mark a missing value, such as -999.
+    not_missing : float or sequence of float, default=()
+        Numbers such as -999 that look like those codes, and were measured.
+    encoding : str or None, default=None
+        None is UTF-16 after its byte-order mark, else UTF-8, else Windows-1252.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sample, and in `attrs["notes"]` what was left out. The index holds each row's line in the file,
+        its time if an unnamed first column gives one, or its name if the variables were in rows.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or has two readings. The message names the place, and the option that settles it.
 
     Examples
     --------
@@ -58,138 +83,114 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    path, data = head_of_plain_file(source, delimited.PREVIEW_LINES) or (None, read_bytes(source))
-    notes, in_rows = [], transpose or samples is not None
-    if data.startswith(b"PAR1"):
-        table = read_parquet(data).rename(columns=lambda name: str(name).strip())
-    else:
-        text, encoding = read_text(data, encoding, sheet)
-        del data
-        if encoding in ("cp1252", "windows-1252"):
-            notes.append("The file is not UTF-8, and was read as Windows-1252.")
-        spellings = cells.MISSING | {str(word).strip().lower() for word in missing}
-        table = delimited.parse(
-            text, labels, decimal, spellings, True if in_rows and header is None else header, in_rows, path
-        )
+    labels, given = _listed(labels), [str(word).strip().lower() for word in _listed(missing)]
+    words = cells.MISSING | {word for word in given if not cells.is_number(word)}
+    codes = [float(word.replace(",", ".").replace("−", "-")) for word in given if cells.is_number(word)]
+    wanted, in_rows, notes = labels + _listed(covariates), transpose or samples is not None, []  # type: ignore[var-annotated]
+
+    table, described = _load(source, labels, words, in_rows, notes, sheet, header, decimal, encoding)
+    in_rows = in_rows or described is not None or list(table.columns[:6]) == FEATURE_COUNTS
     table = _without_margins(table, notes)
-    table = _transposed(table, samples, labels, notes) if in_rows else _without_row_names(table, notes)
-    if unnamed := [name for name in table.columns if isinstance(name, tuple)]:
+    if described is None:
+        refuse_summaries(table)
+    if samples is not None:
+        described = _without_margins(_load(samples, labels, words, True, [])[0], [])
+    if described is not None:
+        described = by_sample(described, table.columns[1:], wanted if wanted or samples is None else None)
+    table = transposed(table, described, notes) if in_rows else _without_row_names(table, notes)
+    if unnamed := [name for name in (table.index if in_rows else table.columns) if isinstance(name, tuple)]:
         raise ValueError(f"Column {unnamed[0][1] + 1} has values but no name.")
-    if not missing:
-        cells.refuse_codes_for_missing(table)
+    if in_rows:
+        refuse_summaries(table, "Sample")
+    if described is not None:
+        if clash := set(described.columns) & set(table.columns):
+            raise ValueError(f"{clash.pop()!r} names both a variable and a column of the sample sheet.")
+        table = pd.concat([described.loc[table.index], table], axis=1)
+    if codes:
+        is_code = table.isin(codes).to_numpy(copy=True)
+        is_code[:, list(cells.label_positions(table.columns, labels))] = False
+        table = table.mask(is_code)
+    if codes or in_rows:
+        table = _without_margins(table, notes)
+    refuse_codes(table, [float(number) for number in _listed(not_missing)])
     table.attrs["notes"] = notes
     return table
 
 
-def find_column(columns: Iterable[Hashable], name: Hashable) -> Hashable:
-    """The column that `name` means, whatever its letter case."""
-    columns = list(columns)
-    matches = (
-        [name]
-        if name in columns
-        else [each for each in columns if str(each).casefold() == str(name).strip().casefold()]
-    )
-    if len(matches) > 1:
-        raise ValueError(f"{name!r} could be any of the columns {matches}.")
-    if not matches:
-        raise no_column(name, columns)
-    return matches[0]
+def _listed(values: Any) -> list[Any]:
+    return [values] if np.isscalar(values) else list(values)
+
+
+def _load(
+    source: Source,
+    labels: Sequence[Hashable],
+    missing: frozenset[str],
+    first_is_label: bool,
+    notes: list[str],
+    sheet: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The file's table, and the sample sheet if it holds one."""
+
+    def interpreted(table: pd.DataFrame, with_first: bool) -> pd.DataFrame:
+        return cells.interpret(table, cells.label_positions(table.columns, labels, with_first), decimal, missing)
+
+    header = True if first_is_label and header is None else header
+    path, data = head_of_plain_file(source, PREVIEW_LINES) or (None, read_bytes(source))
+    if (table := typed.read_typed(data)) is not None:
+        return interpreted(table, first_is_label), None
+    if data.startswith(typed.WORKBOOK):
+        grid = typed.read_sheet(data, sheet)
+        grid = grid[(grid != "").any(axis=1)]
+        line, names = read_header(typed.rows_of(grid.head(PREVIEW_LINES)) or [(0, ["-"])], header)
+        table = grid.mask(grid == "").loc[line + 1 :].set_axis(names, axis=1).infer_objects()
+        return interpreted(typed.with_durations(table), first_is_label), None
+    if geo.OPENING.match(data):
+        table, described = geo.read_geo(read_text(data if path is None else read_bytes(path), encoding)[0])
+        notes.append(f"The file describes its samples by: {', '.join(described.columns)}.")
+        return cells.interpret(table, (), ".", missing).reset_index(), interpreted(described, True)
+    text, encoding = read_text(data, encoding)
+    del data
+    if encoding == "cp1252":
+        notes.append("The file is not UTF-8, and was read as Windows-1252.")
+    return delimited.parse(text, labels, decimal, missing, header, first_is_label, path), None
 
 
 def _without_margins(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Drop empty rows and columns, and refuse a last row that looks like a total."""
     # One full row shows that no column is empty, and one full column that no row is.
     if table.empty or table.iloc[0].isna().any() or table.iloc[:, -1].isna().any():
         filled = table.notna().to_numpy()
         has_values = filled.any(axis=0)
-        if empty := [name for name in table.columns[~has_values] if not isinstance(name, tuple)]:
-            notes.append(f"Columns with no values were left out: {', '.join(map(str, empty))}.")
+        if empty := [str(name) for name in table.columns[~has_values] if not isinstance(name, tuple)]:
+            rest = f" and {len(empty) - 10:,} more" * (len(empty) > 10)
+            notes.append(f"Columns with no values were left out: {', '.join(empty[:10])}{rest}.")
         table = table.loc[filled.any(axis=1), has_values]
     if table.empty:
         raise ValueError("The table has no values.")
-    last = table.iloc[-1].dropna().iloc[0]
-    if isinstance(last, str) and _TOTALS.fullmatch(last):
-        raise ValueError(
-            f"Line {table.index[-1]} starts with {last!r}, so it may be a summary and not a sample. Remove it."
-        )
     return table
 
 
 def _without_row_names(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Times there become the index, which puts a time course in order."""
     while table.shape[1] > 1:
         name, column = table.columns[0], table.iloc[:, 0]
         unnamed = isinstance(name, tuple) or str(name).startswith("Unnamed: ")
         counts = (
-            column.dtype.kind in "if"
+            _ROW_NUMBERS.fullmatch(str(name))
+            and column.dtype.kind in "if"
             and len(column) > 2
             and column.is_unique
             and (column % 1 == 0).all()
             and np.ptp(column) == len(column) - 1
         )
-        if not unnamed and not (counts and _ROW_NUMBERS.fullmatch(str(name))):
+        if not unnamed and not counts:
             break
-        notes.append("The first column holds row numbers or names, and was left out.")
         table = table.iloc[:, 1:]
+        if are_times(column) or are_falling_years(column):
+            notes.append("The first column holds the rows' times.")
+            table = table.set_axis(pd.Index(column).rename(None))
+        else:
+            notes.append("The first column holds row numbers or names, and was left out.")
     return table
-
-
-def _transposed(
-    table: pd.DataFrame, samples: Source | None, labels: Sequence[Hashable], notes: list[str]
-) -> pd.DataFrame:
-    """Samples in rows, from a table whose first column names the variables."""
-    if (
-        isinstance(table.columns[0], tuple)
-        and table.iloc[:, 0].dtype.kind in "if"
-        and table.iloc[:, 1].dtype.kind == "O"
-    ):
-        table = table.iloc[:, 1:]  # row numbers
-    names, values = table.iloc[:, 0], table.iloc[:, 1:]
-    if (faulty := names.isna() | names.duplicated()).any():
-        raise ValueError(
-            f"The variable on line {faulty.idxmax()} has no name, or that of an earlier one: {names[faulty].iloc[0]!r}."
-        )
-    sheet, identifiers = (None, None) if samples is None else _sample_sheet(samples, values.columns, labels)
-    remarks = [
-        name
-        for name in values.select_dtypes(exclude="number")
-        if not values[name].astype(str).map(cells.is_number).any()
-    ]
-    if remarks := [name for name in remarks if identifiers is None or name not in identifiers]:
-        notes.append(f"Columns of text beside the samples were left out: {', '.join(map(str, remarks))}.")
-    result = values.drop(columns=remarks).set_axis(names.astype(str).tolist()).T.infer_objects()
-    if sheet is None or identifiers is None:
-        return result
-    for absent, place in [
-        (result.index.difference(identifiers), "sample sheet"),
-        (identifiers.difference(result.index), "table"),
-    ]:
-        if len(absent):
-            raise ValueError(f"The sample {absent[0]!r} is not in the {place}.")
-    if clash := set(sheet.columns) & set(result.columns):
-        raise ValueError(f"{clash.pop()!r} names both a variable and a column of the sample sheet.")
-    return pd.concat([sheet.set_axis(identifiers).loc[result.index], result], axis=1)
-
-
-def _sample_sheet(source: Source, sample_names: pd.Index, labels: Sequence[Hashable]) -> tuple[pd.DataFrame, pd.Index]:
-    """The sheet's wanted columns, and the names in whichever column matches the table's samples best."""
-    data = read_bytes(source)
-    if data.startswith(b"PAR1"):
-        sheet = read_parquet(data)
-    else:
-        sheet = _without_margins(delimited.parse(read_text(data)[0], labels, None, cells.MISSING, True, True), [])
-
-    def spelled(column: pd.Series) -> pd.Index:
-        # A name such as 007 has become a number in the sheet, and is still text in the header.
-        by_value = {float(name): name for name in sample_names if str(name).isdigit()}
-        return pd.Index([by_value.get(value, str(value)) for value in column])
-
-    key = max(sheet.columns, key=lambda name: sample_names.isin(spelled(sheet[name])).sum())
-    identifiers = spelled(sheet[key])
-    if not sample_names.isin(identifiers).any():
-        raise ValueError(f"No column of the sample sheet names the table's samples, such as {sample_names[0]!r}.")
-    if identifiers.has_duplicates:
-        raise ValueError(f"The sample sheet lists {identifiers[identifiers.duplicated()][0]!r} twice.")
-    wanted = [find_column(sheet.columns, label) for label in labels] or [
-        name for name in sheet if name != key and not isinstance(name, tuple)
-    ]
-    return sheet[wanted], identifiers
