@@ -66,6 +66,7 @@ def test_a_code_beside_other_spellings():
         ),
         GAPPED,
     )
+    assert read(GAPPED.fillna(-99.9).astype("float32").to_parquet(), missing=-99.9)["b"].count() == 28
     assert read("id,x\n9,1\n8,9\n7,2\n", labels="id", missing=9).count().tolist() == [3, 2]
 
 
@@ -265,3 +266,15 @@ def test_numbers_for_names_after_an_empty_corner(rows, write):
     assert_holds(read(write(table.rename(index=rows), index=True)), table)
     with pytest.raises(ValueError, match="whether the file has a header"):
         read(",2,7\n3,4,5\n8,1,1\n2,2,2\n")
+
+
+def test_one_name_typed_in_two_ways():
+    assert read("id,x\nRené,1\nRene\u0301,2\n", labels="id")["id"].nunique() == 1
+    for other in ("Ann.", "Ａｎｎ"):
+        with pytest.raises(ValueError, match=f"differ only .*{other}"):
+            read(f"id,x\nAnn,1\n{other},2\n", labels="id")
+
+
+def test_a_column_of_lists_can_be_dropped():
+    content = TABLE.assign(tags=30 * [["x", "y"]]).to_parquet()
+    assert run(content, "--drop tags") == run(TABLE.to_csv(index=False))

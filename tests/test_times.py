@@ -254,6 +254,7 @@ def test_other_row_names(clean, tmp_path):
     ("spell", "time_format"),
     [
         ("Day {}".format, None),
+        ("S{}".format, None),
         (lambda day: (pd.Timestamp("2020-01-24") + pd.Timedelta(days=day)).strftime("%d/%m/%Y"), None),
         (lambda day: (pd.Timestamp("2020-01-24") + pd.Timedelta(days=day)).strftime("%y%m%d"), "%y%m%d"),
     ],
@@ -270,6 +271,7 @@ def test_a_diarys_days_go_in_order_and_carry_a_trend(spell, time_format):
     assert_same(model, plain)
     ahead = model.forecast(table.tail(12))
     assert ahead["day"].item() == spell(11)
+    assert model.score(model.sample()) < 0
     np.testing.assert_allclose(ahead[list("abc")], plain.forecast(numbered.tail(12))[list("abc")], atol=1e-5)
 
 
@@ -296,3 +298,8 @@ def test_durations_of_a_workbook_past_24_hours(style, clean, clean_output, tmp_p
 def test_month_and_year_among_decimal_commas(clean):
     text = series().assign(time=EVERY["month and year"][:N]).to_csv(index=False, sep=";", decimal=",")
     assert_same(fit(sg.read_table(io.StringIO(text), labels=["time"]), time="time"), clean)
+
+
+def test_october_is_not_a_tenth():
+    table = sg.read_table(io.StringIO("t,x\n2019.11,1\n2019.9,2\n2019.10,3\n"), labels=["t"])
+    assert fitted_times(table["t"].tolist()) == ["2019.9", "2019.10", "2019.11"]

@@ -51,16 +51,18 @@ def read_panel(
     )
     segments = [*roles.time[: max(n_outer, 0)], *([] if roles.segment is None else [roles.segment])]
     inner = roles.time[max(n_outer, 0) :]
-    if known is not None:
-        time_format, segment_format = known.time_format, known.segment_format
-    elif time_format and len(segments) == 1 and _has_format(table[segments[0]], time_format):
+    # The format is that of the segments if it fits them, as it does a diary's dates.
+    segment_format = None if known is None else known.segment_format
+    if (
+        time_format
+        and len(segments) == 1
+        and (segment_format == time_format or _has_format(table[segments[0]], time_format))
+    ):
         time_format, segment_format = None, time_format
-    else:
-        segment_format = None
     segment, along, segment_format = _segments(table, segments, segment_format)
     replicate = _numbered(table, roles.series)
     series = np.unique(replicate * (segment.max() + 1) + segment, return_inverse=True)[1]
-    time, layout = _times(table, inner, series, time_format)
+    time, layout = _times(table, inner, series, time_format, known)
     layout = replace(layout, segment_format=segment_format)
     if (repeated := pd.Index(series * len(layout.times) + time).duplicated()).any():
         row, keys = repeated.argmax(), roles.series + segments
@@ -97,7 +99,7 @@ def _numbered(table: pd.DataFrame, keys: list[Hashable]) -> Array:
 
 
 def _times(
-    table: pd.DataFrame, columns: Sequence[Hashable], series: Array, time_format: str | None
+    table: pd.DataFrame, columns: Sequence[Hashable], series: Array, time_format: str | None, known: Layout | None
 ) -> tuple[Array, Layout]:
     """Each row's position in time, and a layout of just the times."""
     if len(columns) > 1:
@@ -106,18 +108,23 @@ def _times(
         time = _numbered(table, list(columns))
         labels = table[list(columns)].iloc[np.unique(time, return_index=True)[1]].itertuples(index=False, name=None)
         return time, Layout((), tuple(labels), is_labelled=True, time_columns=tuple(columns))
-    if columns or (time_format is not None and table.index.dtype.kind == "O") or are_times(table.index):
+    is_numbered = table.index.dtype.kind in "iuf"
+    # Row numbers of new data, such as 200101, are not dates unless those of the fit were.
+    may_be_times = known is None or known.is_labelled or not is_numbered
+    if columns or (time_format and not is_numbered) or (may_be_times and are_times(table.index)):
         column = table[columns[0]] if columns else table.index.to_series().rename(None)
+        time_format = time_format or (known.time_format if known else None)
         time, times, reading = parse_times(column, time_format)
         _refuse_wrapping(column, reading.values[time], series, reading)
-        return time, Layout((), times, is_labelled=True, time_format=reading.format if reading.is_certain else None)
-    is_named = str(table.index.name).lower() in _TIME_NAMES and table.index.dtype.kind in "iuf"
+        found = reading.format if reading.is_certain else None
+        return time, Layout((), times, is_labelled=True, time_format=time_format or found)
+    is_named = str(table.index.name).lower() in _TIME_NAMES and is_numbered
     if are_falling_years(table.index) or (is_named and table.index[0] > table.index[-1]):
         raise ValueError(
             f"The rows are labelled from {table.index[0]} down to {table.index[-1]}, so they may be newest first. "
             "Sort them oldest first, or name those labels as the time."
         )
-    if time_format is not None:
+    if time_format is not None and known is None:
         raise ValueError("time_format needs times to read: name their column as the time.")
     time = pd.Series(series).groupby(series).cumcount().to_numpy()
     return time, Layout((), tuple(range(time.max() + 1)))
@@ -161,7 +168,8 @@ def _segments(table: pd.DataFrame, keys: list[Hashable], time_format: str | None
             if np.isfinite(values).all() and len(values) == table[keys[0]].nunique():
                 return segment, values[segment], reading.format
         except ValueError as error:
-            if time_format is not None or isinstance(error, AmbiguousTimesError):
+            # Draws from a model have the segment 0, however those of its fit were written.
+            if isinstance(error, AmbiguousTimesError) or (time_format and (table[keys[0]] != 0).any()):
                 raise
     return _numbered(table, keys), np.zeros(len(table)), None
 

@@ -115,7 +115,10 @@ def write_times(values: Array, like: Any, reading: Reading) -> list[Hashable] | 
         return None
     unit = _unit(match[5] or match[1]) if reading.kind == "duration" else 1.0
     start = match.start(3 if reading.values[-1] < 0 else 4)
-    return None if np.isnan(unit) else [f"{text[:start]}{value / unit:.10g}{text[match.end(4) :]}" for value in values]
+    counts = values / unit
+    if not np.allclose(counts, counts.round(4), rtol=0, atol=1e-8):
+        return None
+    return [f"{text[:start]}{count:.10g}{text[match.end(4) :]}" for count in counts]
 
 
 def as_timestamps(seconds: Array) -> pd.DatetimeIndex:
@@ -230,7 +233,7 @@ def _formats_like(day: str) -> Iterator[str]:
     for order in _ORDERS.split():
         if len(order) == len(separators):
             candidate = first + "".join(f"%{field}{after}" for field, after in zip(order, separators, strict=True))
-            # With one dot it is a number.
+            # Those were tried with a range of years, outside which they are numbers.
             if candidate not in _NUMERIC_DATES and _strptime([day], candidate).notna().all():
                 yield candidate
 
@@ -275,7 +278,12 @@ def _counts(texts: list[str], where: str) -> list[Reading]:
             f"In {where}, {texts[joined.index(True)]!r} could have a hyphen or a minus sign. Write numbers."
         )
     has_one_prefix = len({match[1] for match in matches}) == 1
-    words = [match[5] or match[1] if has_one_prefix else match[1] + match[5] for match in matches]
+    # "S3" is a session or a sample, and not three seconds.
+    prefixes = ["session" if match[1] == "s" else match[1] for match in matches]
+    words = [
+        match[5] or prefix if has_one_prefix else prefix + match[5]
+        for prefix, match in zip(prefixes, matches, strict=True)
+    ]
     seconds = np.where(counts == 0, 0.0, counts * [_unit(word) for word in words])
     is_timed = np.isfinite([_unit(word) for word in words if word] or [np.nan]).all()
     if np.isfinite(seconds).all() and is_timed:
@@ -304,7 +312,8 @@ def _the_one(readings: list[Reading], texts: list[str], where: str) -> Reading:
         )
     ways = " or with the ".join(f"{_first_field(each.format)} first ({each.format})" for each in (first, rival))
     raise AmbiguousTimesError(
-        f"The times in {where}, such as {example!r}, can be read with the {ways}. Say which with time_format."
+        f"The times in {where}, such as {example!r}, can be read with the {ways}. "
+        "Say which with time_format (--time-format)."
     )
 
 

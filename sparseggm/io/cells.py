@@ -1,6 +1,7 @@
 """What a cell means: a number, in either convention for the decimal mark, a label, or a missing value."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Hashable, Iterable
 from numbers import Number
 
@@ -12,7 +13,8 @@ _MISSING = (
     "? #n/a #na #div/0! #value! #num! #null! #ref!"
 )
 MISSING = frozenset(["", *_MISSING.split()])
-_MONTH_AND_YEAR = r"\d\d?\.(?:19|20)\d\d"
+# Months, which as numbers would lose their zeros: 01.2020, and 2019.10 after 2019.9.
+_MONTH_FIRST, _OCTOBER = r"\d\d?\.(?:19|20)\d\d", r"(?:19|20)\d\d\.10"
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -60,6 +62,8 @@ def interpret(
             )
         elif dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype):
             column = table.iloc[:, k]
+            if not all(isinstance(cell, Hashable) for cell in column.dropna().iloc[:1]):
+                continue  # Parquet's lists
             table.isetitem(k, _as_labels(column, decimal) if k in labels else as_numbers(column, decimal, missing))
     return table
 
@@ -87,19 +91,26 @@ def as_numbers(column: pd.Series, decimal: str | None, missing: frozenset[str]) 
 def _as_labels(column: pd.Series, decimal: str | None) -> pd.Series:
     """A column of times or names: as numbers only if that keeps all of them apart."""
     codes, cells = pd.factorize(column)
-    tidied = [" ".join(str(cell).split()) or np.nan if isinstance(cell, str | Number) else cell for cell in cells]
+    tidied = [_tidy(str(cell)) or np.nan if isinstance(cell, str | Number) else cell for cell in cells]
     labels = pd.Series([*tidied, np.nan], name=column.name)
     texts = pd.Series([label for label in dict.fromkeys(tidied) if isinstance(label, str)], dtype=object)
     filled = texts[~texts.str.lower().isin(MISSING)]
-    if (alike := filled[filled.str.casefold().duplicated(keep=False)]).size:
+    plain = filled.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if (repeats := plain[plain.duplicated()]).size:
         raise ValueError(
-            f"Column {column.name!r} has labels that differ only in letter case: {sorted(alike, key=str.casefold)[:2]}."
+            f"Column {column.name!r} has labels that differ only in letter case, width or a full stop: "
+            f"{filled[plain == repeats.iloc[0]].tolist()}."
         )
     fits = _NUMBERS[decimal].fullmatch if decimal else is_number
-    if all(map(fits, filled)) and not filled.str.fullmatch(_MONTH_AND_YEAR).all():
+    are_months = filled.str.fullmatch(_MONTH_FIRST).all() or filled.str.fullmatch(_OCTOBER).any()
+    if all(map(fits, filled)) and not are_months:
         numbers = as_numbers(labels, decimal, MISSING)
         if numbers.dtype.kind == "f" and numbers.nunique() == len(filled):
             labels = numbers
     result = labels.iloc[codes].set_axis(column.index)
     is_whole = result.dtype.kind == "f" and (result % 1 == 0).all() and result.abs().max() < 2**53
     return result.astype(int) if is_whole else result
+
+
+def _tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))

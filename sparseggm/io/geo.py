@@ -17,7 +17,8 @@ _ATTRIBUTE = re.compile(r"^(\^\w+|!subset_\w+|!sample_\w+)(?: *= *|\t)(.*?)\r?$"
 
 def read_geo(text: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The values, indexed by probe; and the sample sheet, as text."""
-    tables, samples, start = [], defaultdict(dict), 0  # type: ignore[var-annotated]
+    samples: dict[str, dict[str, str]] = defaultdict(dict)
+    tables, start = [], 0
     while marker := _TABLE.search(text, start):
         kind = marker[1].lower()
         end = re.compile(rf"^!{kind}_table_end", re.IGNORECASE | re.MULTILINE).search(text, marker.end())
@@ -53,9 +54,8 @@ def _table(text: str, kind: str) -> pd.DataFrame:
 def _describe(text: str, samples: dict[str, dict[str, str]], is_matrix: bool) -> str:
     """Add what these lines say of each sample, and return the last entity that they open."""
     lines = [(key.lower(), value) for key, value in _ATTRIBUTE.findall(text)]
-    names, entity, subset = [], "", {}  # type: ignore[var-annotated]
-    if is_matrix:
-        names = next(csv.reader([dict(lines).get("!sample_geo_accession", "")], delimiter="\t"), [])
+    names = next(csv.reader([dict(lines).get("!sample_geo_accession", "")], delimiter="\t"), [])
+    entity, subset = "", dict[str, str]()
     for key, value in lines:
         if key.startswith("^"):
             entity, names, subset = value.strip(), [value.strip()], {}

@@ -86,7 +86,8 @@ def read_table(
     labels, given = _listed(labels), [str(word).strip().lower() for word in _listed(missing)]
     words = cells.MISSING | {word for word in given if not cells.is_number(word)}
     codes = [float(word.replace(",", ".").replace("−", "-")) for word in given if cells.is_number(word)]
-    wanted, in_rows, notes = labels + _listed(covariates), transpose or samples is not None, []  # type: ignore[var-annotated]
+    wanted, in_rows = labels + _listed(covariates), transpose or samples is not None
+    notes: list[str] = []
 
     table, described = _load(source, labels, words, in_rows, notes, sheet, header, decimal, encoding)
     in_rows = in_rows or described is not None or list(table.columns[:6]) == FEATURE_COUNTS
@@ -107,7 +108,8 @@ def read_table(
             raise ValueError(f"{clash.pop()!r} names both a variable and a column of the sample sheet.")
         table = pd.concat([described.loc[table.index], table], axis=1)
     if codes:
-        is_code = table.isin(codes).to_numpy(copy=True)
+        # Stata and Parquet may hold -99.9 in single precision.
+        is_code = table.isin([*codes, *np.array(codes, np.float32).tolist()]).to_numpy(copy=True)
         is_code[:, list(cells.label_positions(table.columns, labels))] = False
         table = table.mask(is_code)
     if codes or in_rows:
