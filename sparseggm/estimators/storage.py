@@ -43,7 +43,7 @@ _FIELDS = {
     Levels: "covariance n",
     NormalScores: "knots scores",
     LogRatios: "floors",
-    Layout: "variables times groups batches covariates is_labelled time_columns step",
+    Layout: "variables times groups batches covariates is_labelled time_columns step time_format segment_format",
     Uncertainty: "method level lower upper frequency",
 }
 _DAMAGE = (
