@@ -70,6 +70,8 @@ def courses() -> None:
     scores = {}
     for name, roles in cases.items():
         table = sg.datasets.grunfeld() if name == "grunfeld" else real(name)
+        if name == "tcell":  # Its normalisation fixes the last gene, and least squares would have no optimum.
+            table = table.iloc[:, :-1]
         if "replicate" in roles:
             series = table.groupby([roles[role] for role in ("batch", "replicate") if role in roles])
             is_training = series.ngroup() % 4 > 0

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -176,3 +177,14 @@ def test_only_the_first_run_says_that_it_compiles(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     runs = [subprocess.run(command, env=environment, capture_output=True, text=True, check=True) for _ in range(2)]
     assert [each.stderr.count("compiling") for each in runs] == [1, 0]
+
+
+@pytest.mark.parametrize("form", ["named", "bare", "triangle", "reordered"])
+def test_a_correlation_matrix_with_its_n(panel, form):
+    S = panel[list("abcd")].corr()
+    saved = {"triangle": S.where(np.tri(4, dtype=bool)), "reordered": S.iloc[::-1]}.get(form, S)
+    saved.to_csv("matrix.csv", index=form != "bare")
+    wanted = sg.SparseGGM().fit_covariance(S, 180).edges()
+    pd.testing.assert_frame_equal(printed("fit matrix.csv --covariance 180"), wanted, check_dtype=False, rtol=1e-4)
+    if form in ("named", "bare"):
+        assert "--covariance" in run("fit matrix.csv", status=1).stderr

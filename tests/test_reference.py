@@ -22,24 +22,10 @@ METHODS = {
     for kind in filter(inspect.isclass, OBJECTS)
     for method in reference.methods(kind).values()
 }
-# Their docstrings still lack a type, a parameter or an example.
-INCOMPLETE = {
-    "MaxdetSolution",
-    "maxdet",
-    "read_pairs",
-    "read_table",
-    "read_ties",
-    "to_csv",
-    "write_csv",
-    "write_graphml",
-}
 
 
 def cases(named):
-    return [
-        pytest.param(each, id=name, marks=[pytest.mark.xfail(reason="incomplete docstring")] * (name in INCOMPLETE))
-        for each, name in named.items()
-    ]
+    return [pytest.param(each, id=name) for each, name in named.items()]
 
 
 def entries(section):

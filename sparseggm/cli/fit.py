@@ -34,22 +34,31 @@ _OUT = click.option(
     multiple=True,
     help="The effects of lag 0, then of lag 1, and so on: zero, constant, stationary, by_time or free.",
 )
+@click.option(
+    "--covariance",
+    "n",
+    metavar="N",
+    type=click.FloatRange(min=0, min_open=True),
+    help="FILE is a covariance or correlation matrix of N samples.",
+)
 @click.option("--intervals", type=choice("bootstrap", "wald"), help="Add intervals to the edges.")
 @click.option("--resamples", "n_resamples", type=int, help="For the bootstrap (default: 200).")
 @_OUT
 @click.option(
     "--graphml", type=click.Path(dir_okay=False, path_type=Path), help="Also write the network for Cytoscape or Gephi."
 )
-def fit(out: Path | None, graphml: Path | None, **options: Any) -> None:
-    """Fit a network to FILE: CSV, TSV, Excel or Parquet, or - for standard input.
+def fit(out: Path | None, graphml: Path | None, n: float | None, **options: Any) -> None:
+    """Fit a network to FILE: CSV, TSV, Excel, Parquet, SPSS, Stata or GEO, or - for standard input.
 
     The edges go to standard output as CSV, and the summary to standard error.
     """
     from sparseggm.cli.job import prepare
 
     _protect(options, out, graphml)
-    table, model, notes = prepare(options)
-    _deliver(model.fit(table), out, graphml, options["file"].name, notes)
+    table, model, notes = prepare(options, is_matrix=n is not None)
+    _deliver(
+        model.fit(table) if n is None else model.fit_covariance(table, n), out, graphml, options["file"].name, notes
+    )
 
 
 @click.command()

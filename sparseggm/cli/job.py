@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
+from sparseggm.data.tables import numbers
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.dynamic import DynamicGGM
 from sparseggm.estimators.joint import JointGGM
@@ -29,7 +30,7 @@ _PENALTIES: dict[str, Any] = {
 }
 
 
-def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list[str]]:
+def prepare(options: dict[str, Any], is_matrix: bool = False) -> tuple[pd.DataFrame, Any, list[str]]:
     """The table to fit, its estimator, and notes on how the file was read."""
     options = dict(options)
     if options["alpha"] is not None and options["criterion"] and not options["penalty"] and not options["group"]:
@@ -39,6 +40,15 @@ def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list
     reading = {key: options.pop(key) for key in _READING}
     table = read_table(options.pop("file"), labels=labels, covariates=_split(options["covariates"]), **reading)
     notes = table.attrs["notes"]
+    if is_matrix:
+        if (
+            labels
+            or options["covariates"]
+            or any(options.get(key) is not None for key in ("order", "likelihood"))
+            or options.get("var")
+        ):
+            raise ValueError("--covariance takes the matrix of one static table, with no times, groups or covariates.")
+        table = _square(table)
 
     named = {
         key: [find_column(table.columns, name) for name in _split(options.pop(key), table.columns)]
@@ -48,12 +58,26 @@ def prepare(options: dict[str, Any]) -> tuple[pd.DataFrame, GraphicalModel, list
     others = [*named["time"], *roles.values(), *named["covariates"]]
     candidates = named["columns"] or list(table.columns)
     variables = [name for name in dict.fromkeys(candidates) if name not in others + named["drop"]]
+    if is_matrix:
+        return table.loc[variables, variables], _estimator({}, [], variables, options), notes
     _refuse_labels(table[[name for name in variables if name not in named["keep"] + named["columns"]]])
     warnings.simplefilter("ignore", SuspectColumnWarning)
     table = table[list(dict.fromkeys(others)) + variables]
     if named["time"]:
         roles["time"] = named["time"] if len(named["time"]) > 1 else named["time"][0]
     return table, _estimator(roles, named["covariates"], variables, options), notes
+
+
+def _square(table: pd.DataFrame) -> pd.DataFrame:
+    """With its rows named like its columns, and whole if only one triangle was given."""
+    if table.shape[1] == len(table) + 1:
+        table = table.set_index(table.columns[0])
+    if table.shape[1] != len(table):
+        raise ValueError(f"--covariance needs a square matrix, not {len(table)} rows of {table.shape[1]} columns.")
+    if set(names := table.index.map(str)) == set(table.columns.map(str)):
+        table = table.iloc[names.get_indexer(table.columns.map(str))]
+    table = pd.DataFrame(numbers(table), table.columns, table.columns)
+    return table.fillna(table.T)
 
 
 def _split(values: Sequence[str], columns: Any = ()) -> list[str]:

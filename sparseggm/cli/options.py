@@ -49,8 +49,13 @@ _MODEL = [
     click.option("--standardize/--no-standardize", default=True, help="Penalise on the correlation scale (default)."),
     click.option(
         "--margins",
-        type=choice("gaussian", "nonparanormal", "spearman", "kendall"),
-        help="For data that are not Gaussian.",
+        type=choice("gaussian", "nonparanormal", "spearman", "kendall", "polychoric", "clr"),
+        help="For data that are not Gaussian: polychoric for ordinal and binary columns, clr for parts of a whole.",
+    ),
+    click.option(
+        "--robust/--no-robust",
+        default=None,
+        help="Discount bad rows, wild cells, skew and serial rows (default: when alpha is chosen).",
     ),
     click.option(
         "--zeros", "--known-zeros", "zeros", type=FILE, help="Pairs with no edge: source, target and optionally lag."
@@ -69,8 +74,12 @@ _MODEL = [
     click.option(
         "--adaptive/--no-adaptive", default=None, help="Reweight from a pilot fit (default: when alpha is chosen)."
     ),
-    click.option("--refit/--no-refit", default=None, help="Unshrink the chosen edges (default: likewise)."),
-    click.option("--shrinkage", type=choice("lasso", "scad", "mcp"), help="The penalty's shape (default: lasso)."),
+    click.option("--refit/--no-refit", default=None, help="Unshrink the chosen edges fully, or not at all."),
+    click.option(
+        "--shrinkage",
+        type=choice("lasso", "scad", "mcp", "elastic"),
+        help="The penalty's shape (default: lasso). elastic is for prediction.",
+    ),
     click.option(
         "--penalty",
         type=choice("fused", "shift", "group", "hidden"),

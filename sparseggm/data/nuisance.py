@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, ndtr
 
-from sparseggm.data.centring import own_lines
+from sparseggm.data.centring import Centring, own_lines
 from sparseggm.data.observations import Observations, means_by, sums_by
 from sparseggm.linalg.band import Array
 
@@ -112,6 +112,22 @@ def own_trend_ridges(data: Observations, residuals: Array, elapsed: Array) -> Ar
     ratios = between / n_slopes * n_left / np.maximum(np.nansum(y**2, axis=0) - between, 1e-300)
     differ = (ratios > 1) & _any_significant(fdtrc(n_slopes, n_left, ratios), _LEVELS_SIGNIFICANCE)
     return np.where(differ, np.nansum(ramp**2, axis=0) / n_slopes / np.maximum(ratios - 1, 1e-9), np.inf)
+
+
+def with_efficient_trend(centring: Centring, data: Observations) -> Centring:
+    """The line by Prais and Winsten's least squares, and not the ordinary kind (Ng and Vogelsang 2002).
+
+    A persistent series can end far from its ordinary line, and forecasts would then pull it back there.
+    """
+    assert centring.trend is not None
+    residuals, trend = centring.residuals(data), centring.trend
+    columns = np.column_stack([np.ones(len(data)), (data.elapsed - trend.origin) * trend.slopes.any(axis=1)])
+    design = [np.where(np.isnan(residuals), np.nan, column[:, None]) for column in columns.T]
+    whitened = np.nan_to_num(_whitened(data, 0.999 * autocorrelation(data, residuals), np.inf, residuals, *design))
+    products = np.einsum("arp,brp->pab", whitened, whitened)
+    moves = (np.linalg.pinv(products[:, 1:, 1:], hermitian=True) @ products[:, 1:, :1])[:, :, 0].T
+    trend = replace(trend, slopes=trend.slopes + moves[1:])
+    return replace(centring, location=centring.location + moves[0], trend=trend)
 
 
 def _whitened(data: Observations, persistence: Array, length: float, *parts: Array) -> list[Array]:

@@ -62,7 +62,7 @@ def without_outliers(
 
 
 def screened(design: Design, data: Observations, found: Screening, scores: bool) -> tuple[Observations, Screening]:
-    """The arranged data and their design effect. With `scores`, a skewed column keeps only its ranks, mean and spread."""
+    """The data and their design effect. With `scores`, a skewed column keeps only its ranks, mean and spread."""
     if not found.is_applied or data.values.shape[1] != len(data.layout.variables):
         return data, found
     centring = design.learn_centring(data)

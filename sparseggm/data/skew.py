@@ -9,6 +9,8 @@ from sparseggm.linalg.band import Array
 
 # The statistic of Jarque and Bera (1980) passes this in about one normal column of 300.
 _CLEARLY_SKEWED = 18.0
+# The values of so persistent a series say where it has been, and not how its noise is distributed.
+_WANDERING = 0.9
 
 
 def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Array]:
@@ -17,7 +19,7 @@ def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Arr
     A time course is judged by its innovations, since a series that wanders looks skewed when they are normal.
     """
     before = _departure(data, residuals)
-    columns = np.flatnonzero(before > _CLEARLY_SKEWED)
+    columns = np.flatnonzero((before > _CLEARLY_SKEWED) & (autocorrelation(data, residuals) < _WANDERING))
     if len(columns) == 0:
         return residuals, columns
     scores = NormalScores.learn(residuals[:, columns]).forward(residuals[:, columns])

@@ -126,7 +126,9 @@ class WindowDesign(Design):
 
     def learn_centring(self, data: Observations) -> Centring:
         centring = Centring.learn(data, self.center, self.margins, self.nuisance.trends, borrow=True)
-        if centring.trend is not None:
+        if centring.trend is not None and self.center == "variable" and self.nuisance.ridges is None:
+            centring = nuisance.with_efficient_trend(centring, data)
+        elif centring.trend is not None:
             centring = replace(centring, trend=replace(centring.trend, ridges=self.nuisance.ridges))
         if not self.nuisance.noisy_times or data.counts.max() < nuisance.FEWEST_SHARING:
             return centring

@@ -142,7 +142,8 @@ between_ : SparseGGM or None
 
         Returns
         -------
-        mean, or (mean, lower, upper) : DataFrame or ndarray
+        DataFrame or ndarray
+            The mean, or with `level` the tuple (mean, lower, upper).
             One series gives the shape (steps, p), replicates give (replicates, steps, p), and a table a tidy table.
         """
         if not isinstance(steps, Integral) or steps < 1 or not (level is None or 0 < level < 1):

@@ -124,7 +124,8 @@ class FittedModel(BaseEstimator):
         -------
         DataFrame
             With `source`, `target`, `partial_correlation` and `precision`; `lag` and `time` for a time course, whose
-            earlier node is the source; `group` for several groups; and any intervals.
+            earlier node is the source, and its lagged coefficient as `effect`, on the standardised scale; `group` for
+            several groups; `tied_pairs` where one row stands for several; and any intervals.
         """
         return self.network_.edges(expand)
 

@@ -13,7 +13,24 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_csv(table: pd.DataFrame, digits: int | None = None) -> str:
-    """CSV in which no text can become a formula: such text gets a leading apostrophe."""
+    """CSV in which no text can become a formula: such text gets a leading apostrophe.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Its index is left out.
+    digits : int or None, default=None
+        Significant digits. None keeps them all.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> to_csv(pd.DataFrame({"name": ["=A1"], "value": [1 / 3]}), digits=2).splitlines()
+    ['name,value', "'=A1,0.33"]
+    """
     safe = table.rename(columns=_as_text)
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind == "O":
@@ -22,14 +39,44 @@ def to_csv(table: pd.DataFrame, digits: int | None = None) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """`to_csv`, written atomically. Only a byte-order mark makes Excel read UTF-8, so it is added if needed."""
+    """Write `to_csv` of a table as UTF-8, with the byte-order mark that Excel needs if it is not all ASCII.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Its index is left out.
+    path : str or path
+        Any earlier file there stays whole until the new one is.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_csv(pd.DataFrame({"source": ["rain"], "target": ["yield"]}), f"{folder}/edges.csv")
+    """
     text = to_csv(table)
     with replacing(path) as (draft,):
         draft.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
 def write_graphml(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted model's `to_networkx()` graph. In a dynamic one, edges of lag 0 have no true direction."""
+    """Write a fitted model's `to_networkx()` graph. In a dynamic one, edges of lag 0 have no true direction.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted.
+    path : str or path
+        Any earlier file there stays whole until the new one is.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sparseggm import SparseGGM, datasets
+    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_graphml(model, f"{folder}/network.graphml")
+    """
     import networkx as nx
 
     original = model.to_networkx()

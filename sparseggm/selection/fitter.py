@@ -28,7 +28,7 @@ class PathFitter:
 
     def __init__(self, task: Task, tuning: Tuning) -> None:
         self.task, self.tuning = task, tuning
-        self.pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern, np.nan)
+        self.pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern)
         self.problem = replace(task.problem, pattern=self.pilot.pattern) if tuning.adaptive else task.problem
         self._penalised: Fit | None = None
         self._refitted: Fit | None = None

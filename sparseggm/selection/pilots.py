@@ -33,7 +33,18 @@ _ROUNDS = 2
 
 class Pilot(NamedTuple):
     pattern: Pattern
-    alpha: float
+    alpha: float = np.nan
+    deviance: float = np.inf
+    df: float = 0.0
+
+    @classmethod
+    def of(cls, pattern: Pattern, fit: Fit) -> "Pilot":
+        return cls(pattern, fit.solution.alpha, fit.deviance, fit.df + fit.surcharge)
+
+    def beats(self, fit: Fit) -> bool:
+        """Whether it does so at EBIC's usual price, which shows that a better graph is still to come."""
+        price = np.log(fit.n) + np.log(fit.problem.band.width)
+        return bool(fit.deviance - self.deviance > price * max(self.df - fit.df, 1))
 
 
 def by_noise(problem: Problem, noise: Array | None) -> Problem:
@@ -50,8 +61,8 @@ def adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None) -> 
 
 
 def lasso_pilot(task: Task) -> Pilot:
-    pilot = _best_lasso(task, by_noise(task.problem, task.moments.noise)).solution
-    return Pilot(adaptive_weights(task.problem.pattern, pilot, task.moments.noise), pilot.alpha)
+    pilot = _best_lasso(task, by_noise(task.problem, task.moments.noise))
+    return Pilot.of(adaptive_weights(task.problem.pattern, pilot.solution, task.moments.noise), pilot)
 
 
 def chain_pilot(task: Task) -> Pilot:
@@ -64,8 +75,8 @@ def chain_pilot(task: Task) -> Pilot:
     problem = replace(task.problem, pattern=replace(pattern, weights=weights))
     # Slow swings put the top of the path far above any edge's own size, and its first stretch is all shrinkage.
     top = 2 * np.sqrt(np.log(problem.band.width) / task.moments.n)
-    pilot = _best_lasso(task, problem, falling_alphas(top, 1e-6, _CHAIN_PILOT_STEP)).solution
-    return _by_evidence(pattern, pilot, pilot.partial_correlations())
+    pilot = _best_lasso(task, problem, falling_alphas(top, 1e-6, _CHAIN_PILOT_STEP))
+    return _by_evidence(pattern, pilot, pilot.solution.partial_correlations())
 
 
 def stepwise_pilot(task: Task) -> Pilot:
@@ -111,7 +122,7 @@ def stepwise_pilot(task: Task) -> Pilot:
         evidence[j, chosen] = row[chosen] / np.sqrt(row[chosen] ** 2 + variances / process.precision[j, j])
     is_lagged = pattern.band.positions(pilot.cells)[1] >= p
     correlations = np.where(is_lagged, as_strips(0 * K, evidence).ravel()[pilot.cells], pilot.partial_correlations())
-    return _by_evidence(pattern, pilot, correlations)
+    return _by_evidence(pattern, fit, correlations)
 
 
 def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = None) -> Fit:
@@ -140,11 +151,12 @@ def _own_cells(pattern: Pattern) -> Array:
     return np.tile(np.eye(pattern.band.n_variables, dtype=bool), pattern.band.order + 1)[None]
 
 
-def _by_evidence(pattern: Pattern, pilot: Solution, correlations: Array) -> Pilot:
+def _by_evidence(pattern: Pattern, fit: Fit, correlations: Array) -> Pilot:
     """Weights by which parameters enter in the order of their partial correlations, whatever their units."""
+    pilot = fit.solution
     correlations = np.abs(correlations) * np.where(_own_cells(pattern).ravel()[pilot.cells], _OWN_LAG_BONUS, 1.0)
     factors = np.maximum(correlations, 1e-12) ** (1 - ADAPTIVE_POWER) / np.abs(pilot.values)
-    return Pilot(pattern.reweighted(pilot.cells, factors), pilot.alpha)
+    return Pilot.of(pattern.reweighted(pilot.cells, factors), fit)
 
 
 def _forward_selection(X: Array, Y: Array, allowed: Array, forced: Array, n: float) -> Array:

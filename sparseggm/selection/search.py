@@ -93,7 +93,9 @@ def search(task: Task, tuning: Tuning) -> Selection:
         rows.append({"alpha": alpha, "n_edges": fit.n_edges, "df": fit.df, criterion.name: value})
         if stopping.add(fit.df, value):
             best = alpha, fit, value
-        if is_automatic and (stopping.should_stop() or fitter.is_exhausted(fit)):
+        # Among persistent series, edges may help only together, and the criterion rises before it falls.
+        is_early = criterion.measures_fit and fitter.pilot.beats(fit)
+        if is_automatic and ((stopping.should_stop() and not is_early) or fitter.is_exhausted(fit)):
             break
     else:
         if best is not None and len(rows) > 1 and best[0] == rows[-1]["alpha"]:

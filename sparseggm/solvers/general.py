@@ -22,7 +22,24 @@ from sparseggm.solvers.table import warn_uncertified
 
 @dataclass(frozen=True)
 class MaxdetSolution:
-    """The parameters β, the matrix Θ(β), the objective there, and a proven bound on its excess."""
+    """The result of `maxdet`.
+
+    Attributes
+    ----------
+    parameters : ndarray of shape (m,)
+        β.
+    precision : ndarray of shape (p, p)
+        Θ(β).
+    objective, gap : float
+        The value at β, and a proven bound on how far that lies above the optimum.
+    converged : bool
+        Whether `gap` is within the tolerance that was asked for.
+
+    Examples
+    --------
+    >>> maxdet([2.0], [[[0.0]], [[1.0]]]).precision.round(2)
+    array([[0.5]])
+    """
 
     parameters: Array
     precision: Array
@@ -43,14 +60,27 @@ def maxdet(
 
     Parameters
     ----------
-    c
-        The cost of each of the m parameters.
-    precision, inequality
-        The m + 1 symmetric matrices of Θ(β) = Θ_0 + Σ β_k Θ_k, and of F(β) likewise.
-    equalities
+    c : array-like of shape (m,)
+        The cost of each parameter.
+    precision : array-like of shape (m + 1, p, p)
+        The symmetric matrices of Θ(β) = Θ_0 + Σ β_k Θ_k.
+    inequality : array-like of shape (m + 1, q, q) or None, default=None
+        Those of F(β), likewise.
+    equalities : tuple or None, default=None
         The pair (L, b).
-    solver
+    solver : str, default="SCS"
         A CVXPY solver.
+    tol : float, default=1e-5
+        The bound on the duality gap.
+
+    Returns
+    -------
+    MaxdetSolution
+
+    References
+    ----------
+    Vandenberghe, Boyd and Wu (1998). Determinant maximization with linear matrix inequality constraints. SIAM Journal
+    on Matrix Analysis and Applications 19, 499-533.
 
     Examples
     --------
