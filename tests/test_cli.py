@@ -182,7 +182,7 @@ def test_only_the_first_run_says_that_it_compiles(tmp_path):
 @pytest.mark.parametrize("form", ["named", "bare", "triangle", "reordered"])
 def test_a_correlation_matrix_with_its_n(panel, form):
     S = panel[list("abcd")].corr()
-    saved = {"triangle": S.where(np.tri(4, dtype=bool)), "reordered": S.iloc[::-1]}.get(form, S)
+    saved = {"triangle": S.where(np.tri(4, dtype=bool)), "reordered": S.iloc[::-1].rename_axis("item")}.get(form, S)
     saved.to_csv("matrix.csv", index=form != "bare")
     wanted = sg.SparseGGM().fit_covariance(S, 180).edges()
     pd.testing.assert_frame_equal(printed("fit matrix.csv --covariance 180"), wanted, check_dtype=False, rtol=1e-4)

@@ -231,3 +231,21 @@ def test_a_constraint_with_kinks_is_certified(constraints):
     assert best > oracle.optimum(S, 0.02) + 0.01
     assert solution.converged
     assert -1e-6 <= solution.objective - best <= solution.gap + 1e-6
+
+
+def test_an_empty_graph_from_few_samples_says_so():
+    assert "no evidence of independence" in " ".join(
+        sg.SparseGGM().fit(np.linalg.qr(draw(12, 0, np.eye(4)))[0]).summary().split()
+    )
+
+
+def test_coincidences_of_rare_values_are_no_edges():
+    rng = np.random.default_rng(0)
+    assert len(sg.SparseGGM().fit(rng.random((300, 30)) < 0.02).edges()) <= 2
+    assert len(sg.SparseGGM().fit(rng.poisson(rng.gamma(0.1, 5, (100, 60)))).edges()) <= 3
+    assert errors(sg.SparseGGM().fit(draw(5000) > 2.2)) <= 4
+
+
+def test_copied_rows_count_once():
+    model = sg.SparseGGM().fit(np.random.default_rng(0).permutation(np.repeat(draw(100), 4, axis=0)))
+    assert model.network_.facts.n == pytest.approx(100)

@@ -132,7 +132,7 @@ class Design:
             rows = NormalScores.learn(rows).forward(rows)
             batches = data.batch[data.first_rows[:-1], None] == np.unique(data.batch)[1:]
             others = np.hstack([batches, *([] if data.covariates is None else [data.covariates])]).astype(float)
-        S, noise = latent_correlation(rows, self.margins, others if np.size(others) > 1 else None)
+        S, noise = latent_correlation(rows, self.margins, others if others is not None and others.size else None)
         likelihood = JointLikelihood(self.band, self.band.from_dense(S))
         return Moments(
             likelihood, n, centring, noise=np.maximum(self.band.from_dense(noise), 1) if noise.max() > 1 else None

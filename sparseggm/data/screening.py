@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from sparseggm.data.dependence import design_effect
-from sparseggm.data.design import Design
+from sparseggm.data.dependence import design_effects
+from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Observations, means_by
 from sparseggm.data.outliers import find_outliers
-from sparseggm.data.skew import with_normal_scores
+from sparseggm.data.skew import noise_of_rare_values, with_normal_scores
 from sparseggm.data.suspects import misfit
 
 
@@ -61,6 +61,15 @@ def without_outliers(
     return cleaned, replace(found, n_blanked=max(cleaned.n_missing - data.n_missing, 0))
 
 
+def moments_of(design: Design, data: Observations, raw: Observations, found: Screening) -> Moments:
+    """Of the screened data. A static table's also say which pairs rest on a few rare values of the `raw` data."""
+    moments = design.moments(data)
+    if not found.is_applied or design.margins != "gaussian" or design.band.width != design.band.size:
+        return moments
+    noise = noise_of_rare_values(raw.values, moments.centring.residuals(data))
+    return moments if noise is None else replace(moments, noise=noise[None])
+
+
 def screened(design: Design, data: Observations, found: Screening, scores: bool) -> tuple[Observations, Screening]:
     """The data and their design effect. With `scores`, a skewed column keeps only its ranks, mean and spread."""
     if not found.is_applied or data.values.shape[1] != len(data.layout.variables):
@@ -85,6 +94,6 @@ def screened(design: Design, data: Observations, found: Screening, scores: bool)
         # Each batch's means use up a row, whatever S is divided by.
         n_means = len(np.unique(data.strata)) - len(data.counts)
         spent = design.divisor(data) / max(design.size(data) - n_means - len(data.layout.covariates), 1)
-        effect = design_effect(data, residuals)
-        found = replace(found, design_effect=effect * max(spent, 1.0), is_serial=effect > 1 and data.cluster is None)
+        serial, clustered = design_effects(data, residuals)
+        found = replace(found, design_effect=max(serial, clustered) * max(spent, 1.0), is_serial=serial > 1)
     return data, found

@@ -11,6 +11,7 @@ from sparseggm.linalg.band import Array
 _CLEARLY_SKEWED = 18.0
 # The values of so persistent a series say where it has been, and not how its noise is distributed.
 _WANDERING = 0.9
+_RARE_KURTOSIS = 4.0
 
 
 def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Array]:
@@ -27,6 +28,22 @@ def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Arr
     helps, guarded = _departure(data, scores) < before[columns] / 2, residuals.copy()
     guarded[:, columns[helps]] = scores[:, helps]
     return guarded, columns[helps]
+
+
+def noise_of_rare_values(raw: Array, residuals: Array) -> Array | None:
+    """For each pair, its correlation's variance over that of normal columns; None if no column is mostly one value.
+
+    No transform spreads such a column out, and two coincidences of rare values would pass for an edge.
+    """
+    values = np.nan_to_num(residuals)
+    squares = values * values
+    squares /= np.maximum(squares.mean(axis=0), 1e-300)
+    is_rare = np.einsum("ij,ij->j", squares, squares) > _RARE_KURTOSIS * len(values)
+    is_rare[is_rare] = [np.unique(column, return_counts=True)[1].max() > 0.4 * len(column) for column in raw.T[is_rare]]
+    if not is_rare.any():
+        return None
+    ratios = squares.T @ squares / len(values) / (1 + 2 * np.corrcoef(values.T) ** 2)
+    return np.where(is_rare[:, None] | is_rare, np.maximum(ratios, 1.0), 1.0)
 
 
 def _departure(data: Observations, residuals: Array) -> Array:

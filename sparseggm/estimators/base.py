@@ -14,7 +14,7 @@ from sparseggm.core.problem import Problem
 from sparseggm.core.validation import check_covariance, check_number
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Layout, Observations
-from sparseggm.data.screening import Screening, screened, without_outliers
+from sparseggm.data.screening import Screening, moments_of, screened, without_outliers
 from sparseggm.data.suspects import SuspectColumnWarning, suspect_columns
 from sparseggm.data.tables import as_pandas_or_array
 from sparseggm.data.times import spacings
@@ -227,7 +227,7 @@ path_ : DataFrame
         with threads_for(design.band.width):
             design = design.decided(raw)
             data, screening = screened(design, raw, screening, scores=self.shrinkage != "elastic")
-            task = self._task(design, design.moments(data), data, layout)
+            task = self._task(design, moments_of(design, data, raw, screening), data, layout)
             return replace(task, screening=screening, raw=raw if screening.skewed else None), layout
 
     def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:

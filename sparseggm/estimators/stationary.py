@@ -204,7 +204,9 @@ class StationaryNetwork(ChainNetwork):
         centring, steps = self.centring, [super().describe_centring()]
         if centring.trend is not None:
             ridges, whose = centring.trend.ridges, "a" if centring.trend.ridges is None else "each replicate's own"
-            has_trend = centring.trend.slopes.any(axis=1) | (ridges is not None and np.isfinite(ridges).any(axis=1))
+            has_trend: Any = centring.trend.slopes.any(axis=1) | (
+                ridges is not None and np.isfinite(ridges).any(axis=1)
+            )
             along = " and ".join(name for name, has in zip(["time", "segments"], has_trend, strict=True) if has)
             steps.append(f"{whose} linear trend over {along} taken out")
         if centring.levels is not None:

@@ -128,7 +128,7 @@ def _network(content: dict[str, Any]) -> Network:
     _check_shapes(solution, [declared.weights, declared.ties, penalised.weights, penalised.ties])
     transform = LogRatios if content["facts"]["margins"] == "clr" else NormalScores
     kinds = {"transform": transform, "trend": Trend, "levels": Levels}
-    parts = {name: content[name] and part(**content[name]) for name, part in kinds.items()}
+    parts: dict[str, Any] = {name: content[name] and part(**content[name]) for name, part in kinds.items()}
     return kind(
         solution,
         Centring(**content["centring"], **parts),

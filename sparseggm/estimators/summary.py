@@ -11,6 +11,7 @@ from sparseggm.estimators.network import Network
 from sparseggm.estimators.words import count
 
 _DENSE_SHARE = 0.4
+_FEW_SAMPLES = 40
 _MARGINS = {
     "nonparanormal": "turned into normal scores",
     "spearman": "correlated by Spearman's rho",
@@ -78,7 +79,7 @@ def _screening(network: Network) -> list[tuple[str, str]]:
     if found.skewed:
         parts.append(f"gave normal scores to {count(len(found.skewed), 'skewed column')} ({_some(found.skewed)})")
     if found.design_effect > 1.05:
-        cause = "neighbouring rows are alike" if found.is_serial else "rows share clusters or batches"
+        cause = "neighbouring rows are alike" if found.is_serial else "rows are copies, or share clusters or batches"
         parts.append(f"{cause}, so {found.design_effect:.2g} count as one")
     return [("Discounted", "; ".join(parts))] * bool(parts)
 
@@ -147,6 +148,11 @@ def _advice(network: Network) -> list[str]:
             f"{solution.alpha:.2g}. Remove the copies: they head the list of edges."
         ]
     if n_edges == 0 and n_possible > 0:
+        if network.path and facts.n < _FEW_SAMPLES:
+            return [
+                f"The graph is empty, but n = {facts.n:.3g} can show only very strong edges: that is no evidence of "
+                f"independence. To rank the likeliest, give a small alpha such as {1 / np.sqrt(facts.n + 1):.2g}."
+            ]
         if network.path:
             return [
                 f"The graph is empty: no edge improves the fit enough for {facts.criterion.upper()}. "
@@ -165,6 +171,6 @@ def _advice(network: Network) -> list[str]:
         return [
             f"The graph is dense, with {n_edges / n_possible:.0%} of the possible edges. "
             "A small penalty does that, and so "
-            f"do trends, batches and hidden common causes. Try {remedy}, covariates, or penalty=LowRank()."
+            f"do batches and hidden common causes. Try {remedy}, covariates, or penalty=LowRank()."
         ]
     return []

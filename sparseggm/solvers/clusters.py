@@ -26,7 +26,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     for label in np.unique(likelihood.clusters):
         own = np.flatnonzero(likelihood.clusters == label)
         window = (own + np.arange(0, band.width, band.n_variables)[:, None]).ravel()
-        cells, small = np.ix_([0], own, window), Toeplitz(len(own), 1, band.order)
+        cells, small = np.ix_(np.arange(1), own, window), Toeplitz(len(own), 1, band.order)
         part = replace(
             problem,
             likelihood=ConditionalLikelihood(small, likelihood.moments[np.ix_(window, window)], likelihood.n_windows),

@@ -136,7 +136,11 @@ class Formulation:
             gradient = tangent
         else:
             is_accurate = self.program.status == cp.OPTIMAL
-            slack = 10 * accuracy * (len(gradient) + np.abs(gradient) @ np.abs(self.x.value)) if is_accurate else np.inf
+            slack = (
+                10 * accuracy * (len(gradient) + np.abs(gradient) @ np.abs(np.array(self.x.value)))
+                if is_accurate
+                else np.inf
+            )
         tilt = problem.pattern.scatter(gradient / self.unit / problem.pattern.counts)
         offset = float(lagrangian.value - gradient @ self.copy.value - slack)
         return replace(problem, likelihood=problem.likelihood.tilted(tilt)), offset

@@ -120,7 +120,7 @@ def warn_if_uncertified(solution: Solution, tol: float) -> None:
     if not solution.converged:
         warn_uncertified(
             f"at alpha = {solution.alpha:g} the duality gap is {solution.gap:.2g}, above tol = {tol:g}",
-            "A larger alpha or tol, removing nearly collinear variables, or differencing trends would help.",
+            "A larger alpha or tol, or removing nearly collinear variables, would help.",
         )
 
 

@@ -34,8 +34,15 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
     lagged = problem.band.positions(pattern.representatives)[1] >= p
     within, network, best, last = contemporaneous(pattern), start and start.warm_start, None, np.inf
     K = np.diag(1 / likelihood.own_innovations()) if start is None else process_of(start.strips()).precision
+    # With the same free regressors in every equation, each is its own least squares (Zellner 1962).
+    is_saturated = lagged.sum() == p * p * problem.band.order > 0 and not problem.slopes[1][lagged].any()
     for n_rounds in range(1, MAX_ROUNDS + 1):
-        E = _fit_effects(problem, likelihood, parameters, lagged, K)
+        if is_saturated:
+            slopes = np.linalg.lstsq(likelihood.past, likelihood.root[:, -p:])[0].T
+            parameters[lagged] = as_strips(K, -slopes).ravel()[pattern.representatives[lagged]]
+            E = likelihood.residuals(slopes)
+        else:
+            E = _fit_effects(problem, likelihood, parameters, lagged, K)
         S = E.T @ E
         if (S.diagonal() < _COLLAPSED * likelihood.variances).any():
             raise NoOptimumError(
