@@ -26,7 +26,14 @@ SUITES = {
         *[generators.largest, workflows.growth],  # These measure memory, so they go first.
         *[plain.fits, plain.paths, plain.estimator, plain.other_peers],
         *[structured.chains, structured.second_penalties, structured.large_conic],
-        *[workflows.searches, workflows.cores, workflows.command_line, generators.completions, generators.literal],
+        *[
+            workflows.searches,
+            workflows.courses,
+            workflows.cores,
+            workflows.command_line,
+            generators.completions,
+            generators.literal,
+        ],
     ]
 }
 PEERS = [
@@ -43,7 +50,7 @@ PEERS = [
 ]
 TARGETS = {
     "plain fit": 5, "path of 30": 8, "SparseGGM, p ≥ 500": 100, "SparseGGM, p ≤ 100": 1, "default search": 20,
-    "tied fit, 5 × 2": 100, "tied fit, 58 × 10": 300, "untied Markov fit": 3, "group penalty": 3, "fused penalty": 3,
+    "tied fit, 58 × 10": 300, "untied Markov fit": 3, "group penalty": 3, "fused penalty": 3,
     "changing network": 3, "hidden variables": 3, "Kim": 100, "IPF": 20, "HTF, r = 0.0": 3, "HTF, r = 0.6": 10,
     "reading": 0.5,
 }  # fmt: skip

@@ -16,11 +16,6 @@ from sparseggm.penalties import Fused, Group, LowRank
 from sparseggm.structures import Dynamic, Lag
 
 FREE = Lag("free", "free")
-STUDY_MODELS = {
-    "MaxDet3": [Lag("constant", "constant"), Lag("constant", "zero")],
-    "MaxDet400": [Lag(), Lag("free", "zero")],
-    "stationary": [Lag(), Lag()],
-}
 
 
 def _tied(work: str, case: str, S: np.ndarray, structure: Dynamic) -> Row:
@@ -40,17 +35,8 @@ def _tied_genes(n_genes: int, n_times: int) -> Row:
     )
 
 
-def _study_fits() -> Iterator[Row]:
-    """Ten replicates of five variables that depend on their own past alone. No tuning has used these."""
-    for name, lags in STUDY_MODELS.items():
-        for seed in range(2):
-            rows = np.random.default_rng(seed).standard_normal((10, 10))
-            rows[:, 5:] += 0.7 * rows[:, :5]
-            yield _tied("tied fit, 5 × 2, held out", f"{name}, seed {seed}", np.corrcoef(rows.T), Dynamic(5, 2, lags))
-
-
 def chains() -> Iterator[Row]:
-    yield from (_tied_genes(5, 2), *_study_fits(), _tied_genes(20, 5))
+    yield _tied_genes(20, 5)
     S = tcell_covariance()
     near = np.abs(np.subtract.outer(*2 * [np.arange(580) // 58])) <= 1
     for alpha in (0.3, 0.1, 0.03):

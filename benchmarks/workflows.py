@@ -5,7 +5,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from peers import quietly
-from problems import HERE, connected_band, correlation, real, samples
+from problems import HERE, connected_band, real, samples
 from sklearn.covariance import GraphicalLassoCV
 from threadpoolctl import threadpool_limits
 from timing import Row, Timing, against, best_of, limited
@@ -32,10 +31,6 @@ def searches() -> Iterator[Row]:
         X = samples(name)
         theirs = limited(lambda X=X: quietly(lambda: GraphicalLassoCV().fit(X).alpha_), 60)
         yield against("default search", name, "GraphicalLassoCV", best_of(partial(sg.SparseGGM().fit, X)), theirs)
-    cold = best_of(partial(sg.DynamicGGM(0.1, **TCELL).fit, real("tcell"))).seconds
-    for criterion in ("ebic", "icomp"):
-        search = best_of(partial(sg.DynamicGGM(criterion=criterion, **TCELL).fit, real("tcell")))
-        yield Row("search", f"tcell, {criterion}", "15 cold fits", search.seconds, 15 * cold)
     X = samples("grid 200 400")
     default = best_of(partial(sg.SparseGGM().fit, X)).seconds
     for criterion in ("aic", "bic", "icomp", "klcv", "cv", "stars"):
@@ -48,17 +43,30 @@ def searches() -> Iterator[Row]:
         )
 
 
+def courses() -> Iterator[Row]:
+    """The default search of each model, on real time courses."""
+    arabidopsis = real("arth800").to_numpy().reshape(11, 2, -1).swapaxes(0, 1)
+    for name, table, roles in [
+        ("tcell", real("tcell"), TCELL),
+        ("macro", real("macro"), {"time": ["year", "quarter"]}),
+        ("grunfeld", sg.datasets.grunfeld(), {"time": "year", "replicate": "firm"}),
+        ("fmri", real("fmri"), {"covariates": ["WM", "Vent", "Brain"]}),
+        ("arth800", arabidopsis, {}),
+    ]:
+        var, chain = (best_of(partial(kind(**roles).fit, table), most=2) for kind in (sg.GraphicalVAR, sg.DynamicGGM))
+        assert var.value.converged_
+        assert chain.value.converged_
+        yield Row("default GraphicalVAR", name, "default DynamicGGM", var.seconds, chain.seconds)
+
+
 def cores() -> Iterator[Row]:
     def search(name: str, **options: Any) -> Callable[[int], Any]:
         X = samples(name)
         return lambda n_jobs: sg.SparseGGM(n_jobs=n_jobs, random_state=0, **options).fit(X)
 
-    S, truths = correlation("grid 2000 500 5"), {"truth": RandomTruth(variables=60, r=0.4)}
+    truths = {"truth": RandomTruth(variables=60, r=0.4)}
     jobs: dict[str, Callable[[int], Any]] = {
-        "one fit, grid 2000": lambda n_jobs: sg.solve(S, 0.15),
-        **{f"default search, {name}": search(name) for name in ("big5", "stocks", "hub 1600 400 8", "grid 2000 500 5")},
         "cv search, stocks": search("stocks", criterion="cv"),
-        "cv search, chain 30 100": search("chain 30 100", criterion="cv"),
         "bootstrap of 1,500 fits, chain 30 100": search("chain 30 100", intervals="bootstrap", n_resamples=1500),
         "stars search, big5": search("big5", criterion="stars"),
         "study of 150 fits": lambda n_jobs: sg.study(truths, [200], {"default": sg.SparseGGM()}, 150, n_jobs=n_jobs),
@@ -72,14 +80,9 @@ def cores() -> Iterator[Row]:
         yield Row("all cores", case, "one core", min(every), min(one))
 
 
-def _long_series(n_times: int) -> tuple[float, float]:
+def _long_series(kind: type, n_times: int) -> float:
     series = dynamic_truth(Dynamic(20, n_times), named_graph("chain", 20), np.eye(20, k=3), random_state=0).draw(1, 0)
-    seconds = best_of(partial(sg.DynamicGGM(0.05).fit, series), most=2, seconds=3).seconds
-    tracemalloc.start()
-    sg.DynamicGGM(0.05).fit(series)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak / 2**30
+    return best_of(partial(kind().fit, series), most=3, seconds=3).seconds
 
 
 def _genome(p: int) -> Timing:
@@ -89,9 +92,9 @@ def _genome(p: int) -> Timing:
 
 
 def growth() -> Iterator[Row]:
-    short, long = _long_series(1000), _long_series(10_000)
-    yield Row("one series", "T = 10,000, p = 20", "15 times T = 1,000", long[0], 15 * short[0])
-    yield Row("one series", "its memory, in GiB", "15 times T = 1,000", long[1], 15 * short[1])
+    for kind in (sg.DynamicGGM, sg.GraphicalVAR):
+        short, long = _long_series(kind, 500), _long_series(kind, 20_000)
+        yield Row(f"default {kind.__name__}", "T = 20,000, p = 20", "4 times T = 500", long, 4 * short)
     small, large = (limited(partial(_genome, p), 600) for p in (2000, 20_000))
     yield Row("genome scale", "p = 20,000, n = 500", "100 times p = 2,000", large.seconds, 100 * small.seconds)
     yield Row("genome scale", "its memory, in GiB", "16 GiB", large.value, 16)

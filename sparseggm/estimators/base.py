@@ -222,13 +222,15 @@ path_ : DataFrame
             design, data, labels, self._is_robust, keep_rows=not isinstance(self.cv, Integral)
         )
 
-    def _pose(self, design: Design, data: Observations, screening: Screening) -> tuple[Task, Layout]:
+    def _pose(
+        self, design: Design, data: Observations, screening: Screening, scores: bool = True
+    ) -> tuple[Task, Layout]:
         layout, raw = data.layout, design.arrange(data)
         with threads_for(design.band.width):
             design = design.decided(raw)
-            data, screening = screened(design, raw, screening, scores=self.shrinkage != "elastic")
+            data, screening = screened(design, raw, screening, scores and self.shrinkage != "elastic")
             task = self._task(design, moments_of(design, data, raw, screening), data, layout)
-            return replace(task, screening=screening, raw=raw if screening.skewed else None), layout
+            return replace(task, screening=screening, raw=None if data is raw else raw), layout
 
     def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:
         started = self._begin()

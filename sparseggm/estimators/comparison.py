@@ -13,6 +13,7 @@ from sparseggm.data.density import deviance
 from sparseggm.data.design import Design
 from sparseggm.data.observations import Observations
 from sparseggm.data.tables import as_pandas_or_array
+from sparseggm.data.screening import screened
 from sparseggm.data.windows import WindowDesign
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.course import TimeCourseModel
@@ -123,12 +124,19 @@ def compare(
             model.robust = model.robust != "auto" and model.robust
     prepared = {name: model._prepare(X) for name, model in fitted.items()}
     rows, preparations = {}, set()
-    for (name, model), design in zip(fitted.items(), _alike([each[:2] for each in prepared.values()]), strict=True):
-        started = model._begin()
-        task, layout = model._pose(design, *prepared[name][1:])
+    designs, (_, given, found) = _alike([each[:2] for each in prepared.values()]), next(iter(prepared.values()))
+    # Normal scores depend on the centring, so the first model's serve them all.
+    scored, found = screened(designs[0], given, found, scores=True)
+    for (name, model), design in zip(fitted.items(), designs, strict=True):
+        started, (_, data, screening) = model._begin(), prepared[name]
+        if np.array_equal(data.values, given.values, equal_nan=True):
+            data, screening = replace(data, values=scored.values), replace(screening, skewed=found.skewed)
+        task, layout = model._pose(design, data, screening, scores=False)
         data = task.observations("compare")
         n_seen = np.count_nonzero(~np.isnan(data.values[data.before >= design.given]))
-        preparations.add((design.center, design.margins, layout.covariates, n_seen, task.screening.is_applied))
+        preparations.add(
+            (design.center, design.margins, layout.covariates, n_seen, task.screening.is_applied, *screening.skewed)
+        )
         if len(preparations) > 1:
             raise ValueError(
                 f"Model {name!r} centres, transforms or counts the data differently, so it cannot be compared."
