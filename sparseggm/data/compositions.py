@@ -10,6 +10,7 @@ import numpy as np
 
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.solution import Solution
+from sparseggm.data.centring import Centring
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Observations
 from sparseggm.linalg.band import Array
@@ -34,10 +35,15 @@ class CompositionDesign(Design):
         S = seen.likelihood.covariance + np.outer(shift, shift) / (shift**2 @ (1 / seen.likelihood.variances))
         return _ShiftedMoments(JointLikelihood(self.band, S), seen.n, seen.centring)
 
+    def completed(self, data: Observations, centring: Centring, solution: Solution) -> Array:
+        residuals, shift = centring.residuals(data), 1 / centring.scale[0]
+        weights = solution.precision @ shift
+        return residuals - np.outer(residuals @ weights / (weights @ shift), shift)
+
     def expected(self, data: Observations, moments: Moments, solution: Solution) -> tuple[Moments, float]:
         S, shift = moments.likelihood.covariance[0], 1 / moments.centring.scale[0]
-        pull = solution.precision @ shift
-        slopes, variance = pull / (pull @ shift), 1 / (pull @ shift)
+        weights = solution.precision @ shift
+        slopes, variance = weights / (weights @ shift), 1 / (weights @ shift)
         # Any earlier shift in S lies along `shift`, and is projected out with it.
         linked = S @ slopes - shift * (slopes @ S @ slopes + variance) / 2
         likelihood = JointLikelihood(self.band, (S - np.outer(shift, linked) - np.outer(linked, shift))[None])

@@ -156,9 +156,14 @@ class Design:
         loss = likelihood.value(solution).loss + (posterior.cost - data.n_missing) / size
         return Moments(likelihood, moments.n, centring), loss
 
+    def completed(self, data: Observations, centring: Centring, solution: Solution) -> Array:
+        """The residuals, with the conditional mean of whatever was not seen."""
+        residuals = centring.residuals(data)
+        return Density.of(solution, centring, data).posterior(residuals).residuals if data.n_missing else residuals
+
     def scores(self, data: Observations, moments: Moments, solution: Solution) -> Array:
         """For each replicate, the gradient of its own loss in the distinct parameters, up to a common term."""
-        residuals = Density.of(solution, moments.centring, data).posterior(moments.centring.residuals(data)).residuals
+        residuals = self.completed(data, moments.centring, solution)
         cells, owners = self.pattern.entries(solution.cells)
         (rows, columns), owners = self.band.positions(cells), solution.distinct[owners]
         entries = (1 + (rows != columns)) * data.n_replicates / moments.n

@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sparseggm.data.density import deviance
 from sparseggm.data.design import Design
 from sparseggm.data.observations import Observations
-from sparseggm.data.tables import as_pandas_or_array
 from sparseggm.data.screening import screened
+from sparseggm.data.tables import as_pandas_or_array
 from sparseggm.data.windows import WindowDesign
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.course import TimeCourseModel

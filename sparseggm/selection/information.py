@@ -1,5 +1,6 @@
 """Criteria in closed form. A tied class of parameters counts once."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -51,10 +52,16 @@ class EBIC(BIC):
         if problem.coupling is not None and problem.coupling.selects_edges:
             places = np.unique(fit.solution.cells % (band.n_variables * band.width))
             n_choices, n_nodes = len(places) - band.n_variables, band.n_variables
-        if fit.solution.band.n_times == 1:  # Where one strip serves all times, own lags are no choice among many.
+        own_lags = 0.0
+        if band.n_times == 1 and band.order:
+            # Variables mostly follow their own pasts, or mostly do not: only the exceptions are a choice among many.
             rows, columns = band.positions(fit.solution.cells)
-            n_choices -= int(np.sum((rows != columns) & (rows == columns % band.n_variables)))
-        return super().value(fit) + 4 * self.gamma * (n_choices + fit.surcharge) * float(np.log(n_nodes))
+            n_own, n_possible = (
+                int(np.sum((rows != columns) & (rows == columns % band.n_variables))),
+                band.width - band.size,
+            )
+            n_choices, own_lags = n_choices - n_own, 2 * math.log(math.comb(n_possible, n_own))
+        return super().value(fit) + 4 * self.gamma * ((n_choices + fit.surcharge) * float(np.log(n_nodes)) + own_lags)
 
 
 class _UsesInformation(Criterion):

@@ -15,7 +15,6 @@ from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
-from sparseggm.data.density import Density
 from sparseggm.data.design import Moments
 from sparseggm.linalg.band import Array
 from sparseggm.selection.parts import Replicates
@@ -87,9 +86,7 @@ def _folds(fit: Fit) -> Iterator[_Fold]:
     """A fold's moments are the whole table's, moved by what its own rows change, so gaps need no second EM."""
     task, centring, S = fit.task, fit.moments.centring, fit.moments.likelihood.covariance[0]
     data = task.observations("Shrinking")
-    rows = centring.residuals(data)
-    if data.n_missing:
-        rows = Density.of(fit.solution, centring, data).posterior(rows).residuals
+    rows = task.design.completed(data, centring, fit.solution)
     # What is predicted is the data themselves, and not their normal scores.
     seen = rows if task.raw is None else np.where(np.isnan(data.values), rows, centring.residuals(task.raw))
     rest, spread = S - rows.T @ rows / fit.moments.n, np.sqrt(len(rows) / fit.moments.n)
