@@ -25,7 +25,8 @@ _LONG_TAILS = 4.5
 # So few cells of a column can stand at its median without harm, which spares the fit EM.
 _MOST_FILLED = 0.01
 # A median of fewer values than this would follow a wild one.
-_FEWEST_FOR_MEDIAN = 3
+_FEWEST_FOR_MEDIAN = 6
+_NOTED_VALUES, _NOTED_COLUMNS = 10_000, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,20 @@ class Outliers:
         values[self.rows] = np.nan
         data = replace(data, values=values)
         return data if keep_rows or data.follows.any() else data.take(np.flatnonzero(~self.rows))
+
+
+def likeliest_columns(data: Observations) -> Observations:
+    """Of a large table, the columns with the furthest values. They serve for a note, at little cost to a plain fit."""
+    values, count = data.values, max(_NOTED_VALUES // len(data), _NOTED_COLUMNS)
+    if count >= values.shape[1]:
+        return data
+    with np.errstate(all="ignore"):
+        some = np.sort(values[:: max(len(values) // 50, 1)], axis=0)
+        spreads = some[len(some) // 2] - some[len(some) // 8]
+        ranges = (np.fmax.reduce(values) - np.fmin.reduce(values)) / np.where(spreads > 0, spreads, 1.0)
+    chosen = np.sort(np.argsort(-np.nan_to_num(ranges))[:count])
+    layout = replace(data.layout, variables=tuple(data.layout.variables[j] for j in chosen))
+    return replace(data, values=values[:, chosen], layout=layout)
 
 
 def find_outliers(data: Observations) -> Outliers | None:
@@ -95,10 +110,7 @@ def _deviations(data: Observations) -> Array:
     table, strata = pd.DataFrame(values), data.batch * len(data.layout.blocks) + data.group
     keys = [(strata, 1)]
     if data.follows.any():
-        keys += [
-            (strata * len(data.layout.times) + data.time, 2 * _FEWEST_FOR_MEDIAN),
-            (data.replicate, _FEWEST_VALUES),
-        ]
+        keys += [(strata * len(data.layout.times) + data.time, _FEWEST_FOR_MEDIAN), (data.replicate, _FEWEST_VALUES)]
     for labels, fewest in keys:
         groups = table.groupby(labels)
         table = table - groups.transform("median").where(groups.transform("count") >= fewest, 0.0)

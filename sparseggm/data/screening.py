@@ -9,8 +9,8 @@ import pandas as pd
 from sparseggm.data.dependence import design_effects
 from sparseggm.data.design import Design, Moments
 from sparseggm.data.observations import Observations, means_by
-from sparseggm.data.outliers import find_outliers
-from sparseggm.data.skew import noise_of_rare_values, with_normal_scores
+from sparseggm.data.outliers import find_outliers, likeliest_columns
+from sparseggm.data.skew import mostly_one_value, noise_of_rare_values, with_normal_scores
 from sparseggm.data.suspects import misfit
 
 
@@ -51,10 +51,11 @@ def without_outliers(
     """Unless they are to `apply`, the findings are only noted. `labels` name the user's rows."""
     if design.margins == "clr":
         return data, Screening(is_applied=apply)
-    fault, outliers = misfit(data.values), find_outliers(data)
+    fault, searched = misfit(data.values), data if apply else likeliest_columns(data)
+    outliers = find_outliers(searched)
     if fault and apply:
         raise ValueError(f"{fault} robust=False fits the table as it is.")
-    found = Screening([] if outliers is None else outliers.listed(data, labels), is_applied=apply, fault=fault)
+    found = Screening([] if outliers is None else outliers.listed(searched, labels), is_applied=apply, fault=fault)
     if outliers is None or not apply:
         return data, found
     cleaned = outliers.without(data, keep_rows)
@@ -66,7 +67,8 @@ def moments_of(design: Design, data: Observations, raw: Observations, found: Scr
     moments = design.moments(data)
     if not found.is_applied or design.margins != "gaussian" or design.band.width != design.band.size:
         return moments
-    noise = noise_of_rare_values(raw.values, moments.centring.residuals(data))
+    is_tied = mostly_one_value(raw.values)
+    noise = noise_of_rare_values(moments.centring.residuals(data), is_tied) if is_tied.any() else None
     return moments if noise is None else replace(moments, noise=noise[None])
 
 

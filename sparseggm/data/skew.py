@@ -30,16 +30,22 @@ def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Arr
     return guarded, columns[helps]
 
 
-def noise_of_rare_values(raw: Array, residuals: Array) -> Array | None:
-    """For each pair, its correlation's variance over that of normal columns; None if no column is mostly one value.
+def mostly_one_value(values: Array) -> Array:
+    """Whether two fifths of each column are equal, judging by up to about a thousand rows."""
+    some = np.sort(values[:: max(len(values) // 1000, 1)], axis=0)
+    run = int(0.4 * len(some))
+    return (some[run:] == some[: len(some) - run]).any(axis=0)
+
+
+def noise_of_rare_values(residuals: Array, is_tied: Array) -> Array | None:
+    """For each pair, its correlation's variance over that of normal columns; None if no tied column has a long tail.
 
     No transform spreads such a column out, and two coincidences of rare values would pass for an edge.
     """
     values = np.nan_to_num(residuals)
     squares = values * values
     squares /= np.maximum(squares.mean(axis=0), 1e-300)
-    is_rare = np.einsum("ij,ij->j", squares, squares) > _RARE_KURTOSIS * len(values)
-    is_rare[is_rare] = [np.unique(column, return_counts=True)[1].max() > 0.4 * len(column) for column in raw.T[is_rare]]
+    is_rare = is_tied & (np.einsum("ij,ij->j", squares, squares) > _RARE_KURTOSIS * len(values))
     if not is_rare.any():
         return None
     ratios = squares.T @ squares / len(values) / (1 + 2 * np.corrcoef(values.T) ** 2)

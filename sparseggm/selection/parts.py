@@ -80,7 +80,8 @@ class Replicates(Units):
         """As if at random, and whatever the table's own order or units; but serial rows stay with their neighbours."""
         if self.task.screening.is_serial:
             return super()._order()
-        cubes = np.nansum(self.task.moments.centring.residuals(self.data) ** 3, axis=1)
+        residuals = np.nan_to_num(self.task.moments.centring.residuals(self.data), copy=False)
+        cubes = np.einsum("ij,ij,ij->i", residuals, residuals, residuals)
         sizes = np.abs(np.bincount(self.data.replicate, cubes))
         return np.argsort(np.sin(1e3 * sizes / max(sizes.mean(), 1e-300)), kind="stable")
 
