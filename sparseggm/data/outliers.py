@@ -24,6 +24,8 @@ _GAP_IN_LONG_TAILS = 25.0
 _LONG_TAILS = 4.5
 # So few cells of a column can stand at its median without harm, which spares the fit EM.
 _MOST_FILLED = 0.01
+# Likewise for so few cells of a whole time course, between their neighbours.
+_MOST_INTERPOLATED = 0.002
 # A median of fewer values than this would follow a wild one.
 _FEWEST_FOR_MEDIAN = 6
 _NOTED_VALUES, _NOTED_COLUMNS = 10_000, 4
@@ -31,7 +33,7 @@ _NOTED_VALUES, _NOTED_COLUMNS = 10_000, 4
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
-    """Masks of the bad rows, and of the wild cells in the others. `typical` is what each cell was compared with."""
+    """Masks of the bad rows, and of the wild cells in the others. `typical` can stand in for each cell."""
 
     rows: Array
     cells: Array
@@ -45,7 +47,9 @@ class Outliers:
 
     def without(self, data: Observations, keep_rows: bool) -> Observations:
         """A bad row is dropped, unless it must keep its place as a row of gaps."""
-        is_filled = (self.cells.mean(axis=0) <= _MOST_FILLED) & ~data.follows.any()
+        is_filled = self.cells.mean(axis=0) <= _MOST_FILLED
+        if data.follows.any():
+            is_filled = self.cells.mean() <= _MOST_INTERPOLATED
         values = np.where(self.cells, np.where(is_filled, self.typical, np.nan), data.values)
         values[self.rows] = np.nan
         data = replace(data, values=values)
@@ -81,7 +85,20 @@ def find_outliers(data: Observations) -> Outliers | None:
                 rows |= _beyond_gap(reached, _ROW_GAP, _ROW_DISTANCE)[:, 0]
             cells |= _wild_cells(np.where(rows[:, None], np.nan, sizes))
     cells[rows] = False
-    return Outliers(rows, cells, data.values - deviations) if rows.any() or cells.any() else None
+    if not (rows.any() or cells.any()):
+        return None
+    return Outliers(
+        rows, cells, data.values - deviations + _between(data, np.where(cells | rows[:, None], np.nan, deviations))
+    )
+
+
+def _between(data: Observations, deviations: Array) -> Array | float:
+    """The mean of each value's neighbours in time; 0 if it has none."""
+    if not data.follows.any():
+        return 0.0
+    before = np.where(data.follows[:, None], np.roll(deviations, 1, axis=0), np.nan)
+    sides = np.stack([before, np.where(data.after[:, None] > 0, np.roll(deviations, -1, axis=0), np.nan)])
+    return np.nansum(sides, axis=0) / np.maximum(np.isfinite(sides).sum(axis=0), 1)
 
 
 def _wild_cells(sizes: Array) -> Array:

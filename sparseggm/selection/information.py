@@ -54,13 +54,13 @@ class EBIC(BIC):
             n_choices, n_nodes = len(places) - band.n_variables, band.n_variables
         own_lags = 0.0
         if band.n_times == 1 and band.order:
-            # Variables mostly follow their own pasts, or mostly do not: only the exceptions are a choice among many.
+            # An own lag is a choice among many only while few variables have one.
             rows, columns = band.positions(fit.solution.cells)
             n_own, n_possible = (
                 int(np.sum((rows != columns) & (rows == columns % band.n_variables))),
                 band.width - band.size,
             )
-            n_choices, own_lags = n_choices - n_own, 2 * math.log(math.comb(n_possible, n_own))
+            n_choices, own_lags = n_choices - n_own, 2 * math.log(math.comb(n_possible, min(n_own, n_possible // 2)))
         return super().value(fit) + 4 * self.gamma * ((n_choices + fit.surcharge) * float(np.log(n_nodes)) + own_lags)
 
 
