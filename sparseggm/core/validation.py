@@ -37,7 +37,7 @@ def check_covariance(covariance: Any) -> tuple[Array, Sequence[Hashable] | None]
     """A covariance as a symmetric array of doubles, which may share the caller's memory, and its names."""
     columns = getattr(covariance, "column_names", getattr(covariance, "columns", None))  # Arrow's, or a DataFrame's
     names = None if columns is None else list(columns)
-    S = covariance.astype(float).filled(np.nan) if isinstance(covariance, np.ma.MaskedArray) else np.asarray(covariance)
+    S = np.ma.filled(covariance * 1.0, np.nan) if isinstance(covariance, np.ma.MaskedArray) else np.asarray(covariance)
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
         raise ValueError(f"The covariance must be a square matrix, but its shape is {S.shape}.")
     if S.dtype.kind not in "iuf":
