@@ -19,6 +19,13 @@ from sparseggm.studies.config import RandomTruth
 
 SEED = 2027
 CRITERIA = ("bic", "aic", "icomp", "klcv", "cv", "stars")
+PREDICTORS = {
+    "**default**": sg.SparseGGM(),
+    "refit=True": sg.SparseGGM(refit=True),
+    'shrinkage="elastic"': sg.SparseGGM(shrinkage="elastic"),
+    "GraphicalLassoCV": GraphicalLassoCV(),
+    "LedoitWolf": LedoitWolf(),
+}
 
 
 @dataclass(frozen=True)
@@ -59,25 +66,18 @@ class Questionnaire:
 
 
 def truths() -> None:
-    estimators = {
-        "**default**": sg.SparseGGM(),
-        "refit=True": sg.SparseGGM(refit=True),
-        'shrinkage="elastic"': sg.SparseGGM(shrinkage="elastic"),
-        "GraphicalLassoCV": GraphicalLassoCV(),
-        "LedoitWolf": LedoitWolf(),
-    }
     kinds: dict[str, Any] = {
         name: RandomTruth("barabasi_albert", 40, method=name.lower(), r=0.4 * (name == "HTF"))
         for name in ("Kim", "HTF")
     }
-    results = sg.study(kinds | {"dense": Questionnaire()}, [100, 1000], estimators, 5, random_state=SEED, n_jobs=-1)
+    results = sg.study(kinds | {"dense": Questionnaire()}, [100, 1000], PREDICTORS, 5, random_state=SEED, n_jobs=-1)
     cells = _summary(results, ["estimator", "truth", "n"]).apply(
         lambda row: (
             f"{row['kl']:.3g}" + f" ({row['errors']:.0f})" * (row.name[1] != "dense") + " †" * bool(row["failed"])
         ),
         axis=1,
     )
-    cells = cells.unstack(["truth", "n"]).reindex(estimators)
+    cells = cells.unstack(["truth", "n"]).reindex(PREDICTORS)
     cells.columns = [f"{name}, n = {n:,}" for name, n in cells.columns]
     publish("tuning.md", "truths", cells.reset_index())
 

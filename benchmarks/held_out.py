@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from defaults import PREDICTORS
 from manual import publish
 from problems import real
-from sklearn.covariance import GraphicalLassoCV, LedoitWolf
 
 import sparseggm as sg
 
@@ -35,19 +35,12 @@ def _gain(estimator: object, X: np.ndarray, n: int) -> float:
 
 
 def static() -> None:
-    estimators = {
-        "**default**": sg.SparseGGM(),
-        "refit=True": sg.SparseGGM(refit=True),
-        'shrinkage="elastic"': sg.SparseGGM(shrinkage="elastic"),
-        "GraphicalLassoCV": GraphicalLassoCV(),
-        "LedoitWolf": LedoitWolf(),
-    }
     gains = {}
     for name, (p, n) in TABLES.items():
         rows = real(name).select_dtypes("number").dropna().iloc[:, :p].to_numpy(float)
         splits = [np.random.default_rng(100 + seed).permutation(rows) for seed in range(SPLITS)]
         gains[f"{name}, {n} × {p}"] = {
-            label: np.mean([_gain(estimator, X, n) for X in splits]) for label, estimator in estimators.items()
+            label: np.mean([_gain(estimator, X, n) for X in splits]) for label, estimator in PREDICTORS.items()
         }
     publish("tuning.md", "real", pd.DataFrame(gains).rename_axis("estimator").reset_index())
 

@@ -182,6 +182,10 @@ class Pattern:
         off_diagonal = np.not_equal(*self.band.positions(representatives))
         return 2.0 * off_diagonal * (1.0 if self.weights is None else self.weights.ravel()[representatives])
 
+    def restricted_to(self, representatives: Array) -> "Pattern":
+        """With every other penalised parameter a known zero."""
+        return self.reweighted(representatives, np.ones(len(representatives)))
+
     def reweighted(self, representatives: Array, factors: Array, others: float = np.inf) -> "Pattern":
         """Multiply these parameters' weights by `factors`, and the rest by `others`, which makes them zero."""
         weights = np.zeros(self.band.shape)

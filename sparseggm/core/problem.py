@@ -63,7 +63,7 @@ class Problem:
 
     def unpenalised_part(self) -> "Problem":
         """The problem with every penalised parameter held at zero."""
-        return replace(self, pattern=self.pattern.reweighted(np.empty(0, dtype=np.int64), np.empty(0)), alpha=0.0)
+        return replace(self, pattern=self.pattern.restricted_to(np.empty(0, dtype=np.int64)), alpha=0.0)
 
     @cached_property
     def statistics(self) -> Array:

@@ -70,7 +70,7 @@ def has_time_means(data: Observations, residuals: Array) -> bool:
         return False
     count = cells.max() + 1
     persistence = autocorrelation(data, residuals - means_by(cells, residuals, count)[cells])
-    innovations = np.where(data.follows[:, None], residuals - persistence * np.roll(residuals, 1, axis=0), residuals)
+    innovations = np.where(data.follows[:, None], residuals - persistence * data.previous(residuals), residuals)
     p_values = []
     for rows in (data.follows, ~data.follows):  # A series' first value has a variance of its own.
         values, seen = np.nan_to_num(innovations[rows]), np.isfinite(innovations[rows])
@@ -134,7 +134,7 @@ def _whitened(data: Observations, persistence: Array, length: float, *parts: Arr
     # Removing a line makes a series look less persistent than it is, and so its slope surer.
     persistence = np.minimum(persistence + (2 + 8 * np.maximum(persistence, 0)) / length, 1.0)
     first, follows = np.sqrt(1 - persistence**2), data.follows[:, None]
-    return [np.where(follows, part - persistence * np.roll(part, 1, axis=0), first * part) for part in parts]
+    return [np.where(follows, part - persistence * data.previous(part), first * part) for part in parts]
 
 
 def has_levels(data: Observations, residuals: Array, order: int) -> bool:

@@ -127,6 +127,10 @@ class Observations:
         series = np.cumsum(~self.follows) - 1
         return np.bincount(series)[series] - 1 - self.before
 
+    def previous(self, values: Array) -> Array:
+        """For each row, the `values` one step earlier; NaN at the start of a series."""
+        return np.where(self.follows[:, None], np.roll(values, 1, axis=0), np.nan)
+
     def take(self, rows: Array) -> "Observations":
         """These rows. A series breaks wherever they are not neighbours."""
         roles = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "layout"}

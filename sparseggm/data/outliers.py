@@ -96,8 +96,8 @@ def _between(data: Observations, deviations: Array) -> Array | float:
     """The mean of each value's neighbours in time; 0 if it has none."""
     if not data.follows.any():
         return 0.0
-    before = np.where(data.follows[:, None], np.roll(deviations, 1, axis=0), np.nan)
-    sides = np.stack([before, np.where(data.after[:, None] > 0, np.roll(deviations, -1, axis=0), np.nan)])
+    following = np.where(data.after[:, None] > 0, np.roll(deviations, -1, axis=0), np.nan)
+    sides = np.stack([data.previous(deviations), following])
     return np.nansum(sides, axis=0) / np.maximum(np.isfinite(sides).sum(axis=0), 1)
 
 
@@ -136,7 +136,7 @@ def _deviations(data: Observations) -> Array:
 
 def _spikes(data: Observations, deviations: Array) -> Array:
     """How far each value lies from the nearer of its neighbours in time. A series that wanders hides no spike."""
-    steps = np.where(data.follows[:, None], np.abs(deviations - np.roll(deviations, 1, axis=0)), np.nan)
+    steps = np.abs(deviations - data.previous(deviations))
     return 0.7 * np.minimum(steps, np.roll(steps, -1, axis=0))
 
 

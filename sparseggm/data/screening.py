@@ -51,10 +51,10 @@ def without_outliers(
     """Unless they are to `apply`, the findings are only noted. `labels` name the user's rows."""
     if design.margins == "clr":
         return data, Screening(is_applied=apply)
-    fault, searched = misfit(data.values), data if apply else likeliest_columns(data)
-    outliers = find_outliers(searched)
-    if fault and apply:
+    if (fault := misfit(data.values)) and apply:
         raise ValueError(f"{fault} robust=False fits the table as it is.")
+    searched = data if apply else likeliest_columns(data)
+    outliers = find_outliers(searched)
     found = Screening([] if outliers is None else outliers.listed(searched, labels), is_applied=apply, fault=fault)
     if outliers is None or not apply:
         return data, found

@@ -55,7 +55,7 @@ def noise_of_rare_values(residuals: Array, is_tied: Array) -> Array | None:
 def _departure(data: Observations, residuals: Array) -> Array:
     """Jarque and Bera's statistic, but light tails do no harm and do not count."""
     if data.follows.any():
-        residuals = (residuals - autocorrelation(data, residuals) * np.roll(residuals, 1, axis=0))[data.follows]
+        residuals = (residuals - autocorrelation(data, residuals) * data.previous(residuals))[data.follows]
     n, values = np.maximum(np.isfinite(residuals).sum(axis=0), 1), np.nan_to_num(residuals)
     squares = values * values
     variances = np.maximum(squares.sum(axis=0) / n, 1e-100)

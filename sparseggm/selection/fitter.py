@@ -80,7 +80,7 @@ class PathFitter:
             raise UnfitSupportError(f"These {fit.n_edges:,} edges are too many for so few samples without a penalty.")
         if task.solver == "auto" and band.size > coordinate.LARGEST_RESCUED and coordinate.accepts(self.problem):
             task = replace(task, solver="coordinate")
-        problem = replace(task.problem, pattern=task.problem.pattern.reweighted(cells, np.ones(len(cells))))
+        problem = replace(task.problem, pattern=task.problem.pattern.restricted_to(cells))
         if problem.coupling is not None and problem.coupling.selects_edges:
             problem = replace(problem, coupling=problem.coupling.at(0.0))
         self._refitted = _certified(task, problem.at(self._floor), last or fit.stored(), tol)

@@ -12,7 +12,6 @@ from itertools import islice
 import numpy as np
 
 from sparseggm.core.joint import JointLikelihood
-from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.data.design import Moments
@@ -54,7 +53,7 @@ def shrink(selection: Selection) -> Selection:
             pilot = _solve(task, by_noise(fold.problem, task.moments.noise).at(selection.pilot_alpha))
             weighted = replace(fold.problem, pattern=adaptive_weights(fold.problem.pattern, pilot, task.moments.noise))
             fold.last = _solve(task, weighted.at(selection.alpha))
-            fold.problem = replace(fold.problem, pattern=_support(fold.problem.pattern, fold.last))
+            fold.problem = replace(fold.problem, pattern=fold.problem.pattern.restricted_to(fold.last.cells))
     except (NoOptimumError, SolverError):
         return selection
     score = cache(lambda k: _held_out(task, folds, fit.problem.alpha, _RIDGES[k]))
@@ -107,10 +106,6 @@ def _folds(fit: Fit) -> Iterator[_Fold]:
             )
             scale = scale * np.maximum(ratios * spread, 0.1)
         yield _Fold(replace(task.problem, likelihood=likelihood), (seen[held_out] - mean) * spread / scale)
-
-
-def _support(pattern: Pattern, solution: Solution) -> Pattern:
-    return pattern.reweighted(solution.cells, np.ones(len(solution.cells)))
 
 
 def _solve(task: Task, problem: Problem, start: Solution | None = None) -> Solution:
