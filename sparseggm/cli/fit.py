@@ -6,16 +6,7 @@ from typing import Any
 import click
 
 from sparseggm.cli.options import choice, table_and_model_options
-
-_UNCERTIFIED = 3
-_ALWAYS_WRITTEN = ("edges.csv", "model.npz", "report.html")
-# The tables that only some models have, with columns that tell them.
-_SOMETIMES_WRITTEN = {"changes.csv": ("before", "after", "change"), "between.csv": ("partial_correlation", "precision")}
-_OUT = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write edges.csv, model.npz and report.html to this folder.",
-)
+from sparseggm.cli.output import OUT, deliver, protect
 
 
 @click.command()
@@ -43,7 +34,7 @@ _OUT = click.option(
 )
 @click.option("--intervals", type=choice("bootstrap", "wald"), help="Add intervals to the edges.")
 @click.option("--resamples", "n_resamples", type=int, help="For the bootstrap (default: 200).")
-@_OUT
+@OUT
 @click.option(
     "--graphml", type=click.Path(dir_okay=False, path_type=Path), help="Also write the network for Cytoscape or Gephi."
 )
@@ -54,9 +45,9 @@ def fit(out: Path | None, graphml: Path | None, n: float | None, **options: Any)
     """
     from sparseggm.cli.job import prepare
 
-    _protect(options, out, graphml)
+    protect(options, out, graphml)
     table, model, notes = prepare(options, is_matrix=n is not None)
-    _deliver(
+    deliver(
         model.fit(table) if n is None else model.fit_covariance(table, n), out, graphml, options["file"].name, notes
     )
 
@@ -70,7 +61,7 @@ def fit(out: Path | None, graphml: Path | None, n: float | None, **options: Any)
     multiple=True,
     help="markov0, markov1, var1, var2 and so on, or LAG0/LAG1/... with each as in --lag. Default: orders 0 to 2.",
 )
-@_OUT
+@OUT
 def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     """Fit several models of a time course to FILE, and print their criteria, best first. --out gets the winner."""
     from sparseggm.cli.job import prepare
@@ -78,7 +69,7 @@ def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     from sparseggm.estimators.comparison import named_models
     from sparseggm.io import to_csv
 
-    _protect(options, out, None)
+    protect(options, out, None)
     table, estimator, notes = prepare(options | {"order": 1})
     changes = named_models(models, estimator) if models else None
     result = compare_models(
@@ -87,70 +78,17 @@ def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     click.echo(to_csv(result.table.reset_index(), digits=8).encode(), nl=False)
     click.echo(f"The winner is {result.winner}.", err=True)
     if out is not None:
-        _deliver(result.best, out, None, options["file"].name, notes)
+        deliver(result.best, out, None, options["file"].name, notes)
 
 
 @click.command()
-@_OUT
+@OUT
 def demo(out: Path | None) -> None:
     """Fit a dynamic network to fifty years of the US economy."""
     from sparseggm.datasets import US_MACRO_CREDIT, us_macro
     from sparseggm.estimators.dynamic import DynamicGGM
 
-    _protect({}, out, None)
-    _deliver(
+    protect({}, out, None)
+    deliver(
         DynamicGGM(time="quarter").fit(us_macro()), out, None, "The US economy, quarter by quarter", [US_MACRO_CREDIT]
     )
-
-
-def _protect(options: dict[str, Any], out: Path | None, graphml: Path | None) -> None:
-    """Find out before a long fit, and not after it, that its results cannot be written."""
-    from sparseggm.runtime.files import check_writable
-
-    targets = [out / name for name in (*_ALWAYS_WRITTEN, *_SOMETIMES_WRITTEN)] if out else []
-    if graphml and graphml.resolve() in [path.resolve() for path in targets]:
-        raise ValueError(f"--out writes {graphml} itself. Choose another name for --graphml.")
-    inputs = [value for value in options.values() if isinstance(value, Path)]
-    check_writable([*targets, *filter(None, [graphml])], out, inputs)
-
-
-def _left_by_earlier_model(out: Path) -> list[Path]:
-    """Known by their headers, since the user may keep other files of these names there."""
-    found = []
-    for name, columns in _SOMETIMES_WRITTEN.items():
-        if (out / name).is_file():
-            with (out / name).open(encoding="utf-8-sig", errors="replace") as file:
-                header = file.readline().strip().split(",")
-            found += [out / name] * ({"source", "target", *columns} <= set(header))
-    return found
-
-
-def _deliver(model: Any, out: Path | None, graphml: Path | None, title: str, notes: list[str]) -> None:
-    from sparseggm.io import to_csv, write_csv, write_graphml
-    from sparseggm.runtime.files import replacing
-
-    model.network_.facts.notes.extend(notes)
-    click.echo(model.summary(), err=True)
-    writers = {} if graphml is None else {graphml: lambda path: write_graphml(model, path)}
-    if out is not None:
-        from sparseggm.report import write_report
-
-        out.mkdir(parents=True, exist_ok=True)
-        writers[out / "edges.csv"] = lambda path: write_csv(model.edges(), path)
-        writers[out / "model.npz"] = model.save
-        writers[out / "report.html"] = lambda path: write_report(model, path, "Network" if title == "-" else title)
-        if (between := getattr(model, "between_", None)) is not None:
-            writers[out / "between.csv"] = lambda path: write_csv(between.edges(), path)
-        if model.network_.facts.links_blocks:
-            writers[out / "changes.csv"] = lambda path: write_csv(model.network_.changes(), path)
-    with replacing(*writers) as drafts:
-        for write, draft in zip(writers.values(), drafts, strict=True):
-            write(draft)
-    for path in set(_left_by_earlier_model(out) if out else []) - set(writers):
-        path.unlink()
-    if writers:
-        click.echo(f"{'Written':<13}{', '.join(map(str, writers))}", err=True)
-    if out is None:
-        click.echo(to_csv(model.edges(), digits=6).encode(), nl=False)
-    if not model.converged_:
-        raise click.exceptions.Exit(_UNCERTIFIED)

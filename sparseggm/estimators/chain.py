@@ -15,7 +15,8 @@ from sparseggm.data.centring import CENTRES
 from sparseggm.data.edges import as_array
 from sparseggm.data.observations import Observations
 from sparseggm.data.times import following_times, spacings, time_text
-from sparseggm.estimators.network import Network, changes_between
+from sparseggm.estimators.changes import changes_between
+from sparseggm.estimators.network import Network
 from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band, Toeplitz
 

@@ -16,6 +16,7 @@ from sparseggm.data.density import Density
 from sparseggm.data.edges import as_array, edge_columns, strongest_first
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.times import time_text
+from sparseggm.estimators.changes import changes_between
 from sparseggm.estimators.facts import Facts
 from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band
@@ -215,18 +216,3 @@ class GroupNetwork(Network):
 
     def describe_n(self) -> list[str]:
         return []
-
-
-def changes_between(network: Network, earlier: Array, later: Array) -> pd.DataFrame:
-    """A row for each edge whose precision differs between the blocks of one of these pairs."""
-    solution, band, name = network.solution, network.band, network.block_name
-    names, labels = as_array(network.layout.variables), as_array(network.block_labels)
-    strips, correlations = solution.pattern.strips(solution.cells, solution.values), np.zeros(band.shape)
-    band.assign(correlations, solution.pattern.entries(solution.cells)[0], solution.partial_correlations(expand=True))
-    exists = band.outer(np.ones(band.size))[later] > 0
-    pairs, rows, columns = np.nonzero(np.triu(strips[earlier] != strips[later], 1) & exists)
-    before, after = correlations[earlier[pairs], rows, columns], correlations[later[pairs], rows, columns]
-    table = {"source": names[rows], "target": names[columns % len(names)], "lag": columns // len(names)}
-    table |= {f"from_{name}": labels[earlier[pairs]], f"to_{name}": labels[later[pairs]]}
-    kinds = np.select([before == 0, after == 0, before * after < 0], ["gained", "lost", "reversed"], "changed")
-    return strongest_first(table | {"before": before, "after": after, "change": kinds}, after - before)
