@@ -5,12 +5,12 @@ import oracle
 import pytest
 
 import sparseggm as sg
-from sparseggm.core.box import box_around, find_links
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.problem import Problem
 from sparseggm.linalg.band import Band
 from sparseggm.solvers import coordinate, solve_problem
+from sparseggm.solvers.boxes import boxes_of, split
 from sparseggm.structures import Dynamic, Lag
 
 
@@ -56,7 +56,7 @@ def test_the_gap_of_a_split_problem_bounds_the_excess_of_any_matrix(seed):
     S = clustered(seed)
     best = sg.solve(S, 0.5, tol=1e-10)
     problem = Problem(JointLikelihood(best.band, S[None]), best.pattern, 0.5)
-    box = box_around(*coordinate.dual_limits(problem), find_links(*coordinate.dual_limits(problem)))
+    box = boxes_of(problem).box(split(len(S), boxes_of(problem).links()))
     assert len(box.blocks.bounds) > 10
     values = best.values * np.random.default_rng(seed).normal(1, 0.003, len(best.values))
     spoiled = coordinate.certify(problem, box, *np.divmod(best.cells, len(S)), values, box.blocks.pack(best.covariance))

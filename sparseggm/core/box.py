@@ -9,25 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseggm.linalg.band import Array
-from sparseggm.linalg.blocks import Blocks, blocks_of, one_block
+from sparseggm.linalg.blocks import Blocks
 from sparseggm.runtime.jit import kernel, subroutine
 
-# Copying the blocks out costs more than it saves for fewer variables, or where one holds this share of them.
-_FEWEST_SPLIT = 32
-_LARGEST_SHARE = 0.9
 _CHUNK = 64
 
 
 class Box(NamedTuple):
     """`centre` and `limits` are packed, or `limits` is one row that serves for all.
 
-    `two_sided` is 1, or 0 if W may lie any distance above the centre.
+    If `cells` lists some places of the packed matrix, they hold just those, and W is free everywhere else. The
+    rows' lists then begin at `starts`. `two_sided` is 1, or 0 if W may lie any distance above the centre.
     """
 
     blocks: Blocks
     centre: Array
     limits: Array
     two_sided: float
+    cells: Array = np.empty(0, np.int64)
+    starts: Array = np.empty(0, np.int64)
 
 
 class Links(NamedTuple):
@@ -45,23 +45,17 @@ def find_links(S: Array, limits: Array, two_sided: float) -> Links:
     return Links(components[:p], greatest_ratio, n_links / p)
 
 
-def box_around(S: Array, limits: Array, two_sided: float, links: Links | None) -> Box:
-    """The box, split into the components of `links` where that pays."""
-    if links is None or len(S) < _FEWEST_SPLIT or np.bincount(links.components).max() > _LARGEST_SHARE * len(S):
-        return Box(one_block(len(S)), S.ravel(), limits.ravel(), two_sided)
-    blocks = blocks_of(links.components)
-    return Box(blocks, blocks.pack(S), blocks.pack(limits) if len(limits) > 1 else limits[0], two_sided)
-
-
 @kernel
 def shift_into(box: Box, W: Array, rows: Array, columns: Array, values: Array) -> float:
     """Move W to the nearest point of the box that is on the right face for each of these entries of Θ.
 
     Returns tr(SΘ).
     """
-    blocks, centre, limits, two_sided = box
+    blocks, centre, limits, two_sided, listed, starts = box
     shared, extra = len(limits) < len(centre), 0.0 if two_sided else np.inf
-    for j in range(len(blocks.order)):
+    for k in range(len(listed)):
+        W[listed[k]] = min(max(W[listed[k]], centre[k] - limits[k]), centre[k] + limits[k] + extra)
+    for j in range(0 if len(listed) else len(blocks.order)):
         start = blocks.rows[j]
         w, s, limit = W[start:], centre[start:], limits[0 if shared else start :]
         for i in range(blocks.sides[j]):
@@ -70,11 +64,14 @@ def shift_into(box: Box, W: Array, rows: Array, columns: Array, values: Array) -
     for k in range(len(values)):
         i, j = rows[k], columns[k]
         offset = blocks.places[j] - blocks.places[i]
-        cell = blocks.diagonal[i] + offset
-        slope = 0.0 if i == j else limits[0 if shared else cell]
-        W[cell] = centre[cell] + (slope if values[k] > 0 else -slope)
-        W[blocks.diagonal[j] - offset] = W[cell]
-        trace += (1 + (i != j)) * values[k] * centre[cell]
+        cell = place = blocks.diagonal[i] + offset
+        if len(listed):
+            place = starts[blocks.places[i]]
+            while listed[place] < cell:
+                place += 1
+        slope = 0.0 if i == j else limits[0 if shared else place]
+        W[cell] = W[blocks.diagonal[j] - offset] = centre[place] + (slope if values[k] > 0 else -slope)
+        trace += (1 + (i != j)) * values[k] * centre[place]
     return trace
 
 

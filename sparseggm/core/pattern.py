@@ -22,6 +22,13 @@ class Entries(NamedTuple):
     starts: Array
 
 
+class Listed(NamedTuple):
+    """The weights of the few cells that may be non-zero, in the upper triangle of one untied block, and in order."""
+
+    cells: Array
+    weights: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Pattern:
     """The map Θ(β) = Σ β_k T_k, where T_k marks the cells of parameter k.
@@ -35,13 +42,13 @@ class Pattern:
         The shape of the strips.
     weights
         Each cell's penalty weight: infinite for a known zero, 0 on the diagonal. None means 1 everywhere
-        off the diagonal.
+        off the diagonal, and `Listed` leaves the known zeros out.
     ties
         Each cell's representative. None means that nothing is tied.
     """
 
     band: Band
-    weights: Array | None = None
+    weights: Array | Listed | None = None
     ties: Array | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -50,7 +57,16 @@ class Pattern:
     @cached_property
     def cell_weights(self) -> Array:
         """`weights`, spelled out."""
-        return default_weights(self.band) if self.weights is None else self.weights
+        if not isinstance(self.weights, Listed):
+            return default_weights(self.band) if self.weights is None else self.weights
+        weights = np.full(self.band.shape, np.inf)
+        self.band.assign(weights, *self.weights)
+        return weights
+
+    @property
+    def is_one_block(self) -> bool:
+        """Whether it is a static model's, with no ties."""
+        return self.ties is None and self.band.n_times == 1 and not isinstance(self.band, Toeplitz)
 
     @cached_property
     def _cell_representatives(self) -> Array:
@@ -59,6 +75,8 @@ class Pattern:
     @cached_property
     def representatives(self) -> Array:
         """The representative of each parameter, in increasing order."""
+        if isinstance(self.weights, Listed):
+            return self.weights.cells
         is_first = self._cell_representatives.ravel() == np.arange(self.band.n_cells)
         return np.flatnonzero(is_first & np.isfinite(self.cell_weights).ravel())
 
@@ -95,14 +113,15 @@ class Pattern:
     @cached_property
     def n_parameters(self) -> int:
         """`len(representatives)`, without listing them."""
-        if self.ties is not None or self.band.order > 0:
+        if self.ties is not None or self.band.order > 0 or isinstance(self.weights, Listed):
             return len(self.representatives)
         n_allowed = self.band.n_cells if self.weights is None else np.count_nonzero(np.isfinite(self.weights))
         return int(n_allowed + self.band.size) // 2
 
     @cached_property
     def has_exempt_edges(self) -> bool:
-        return self.weights is not None and int(np.count_nonzero(self.weights == 0)) > self.band.size
+        weights = self.weights.weights if isinstance(self.weights, Listed) else self.weights
+        return weights is not None and int(np.count_nonzero(weights == 0)) > self.band.size
 
     @cached_property
     def is_stationary(self) -> bool:
@@ -179,8 +198,24 @@ class Pattern:
         """`parameter_weights` for some parameters only."""
         if self.ties is not None:
             return self.parameter_weights[self.labels.ravel()[representatives]]
-        off_diagonal = np.not_equal(*self.band.positions(representatives))
-        return 2.0 * off_diagonal * (1.0 if self.weights is None else self.weights.ravel()[representatives])
+        return 2.0 * self._weights_at(representatives)
+
+    def _weights_at(self, cells: Array) -> Array:
+        if self.weights is None:
+            return 1.0 * np.not_equal(*self.band.positions(cells))
+        if not isinstance(self.weights, Listed):
+            return self.weights.ravel()[cells]
+        places = np.minimum(np.searchsorted(self.weights.cells, cells), len(self.weights.cells) - 1)
+        return np.where(self.weights.cells[places] == cells, self.weights.weights[places], np.inf)
+
+    @cached_property
+    def _exempt_cells(self) -> Array:
+        """Of one block."""
+        if isinstance(self.weights, Listed):
+            return self.weights.cells[self.weights.weights == 0]
+        if self.has_exempt_edges:
+            return np.flatnonzero(np.triu(self.cell_weights == 0))
+        return np.arange(self.band.size) * (self.band.size + 1)
 
     def restricted_to(self, representatives: Array) -> "Pattern":
         """With every other penalised parameter a known zero."""
@@ -188,6 +223,12 @@ class Pattern:
 
     def reweighted(self, representatives: Array, factors: Array, others: float = np.inf) -> "Pattern":
         """Multiply these parameters' weights by `factors`, and the rest by `others`, which makes them zero."""
+        if self.is_one_block and others == np.inf:
+            weights = self._weights_at(representatives)
+            kept = (weights > 0) & (weights < np.inf)
+            cells = np.concatenate([representatives[kept], self._exempt_cells])
+            weights, order = np.pad(weights[kept] * factors[kept], (0, len(self._exempt_cells))), np.argsort(cells)
+            return replace(self, weights=Listed(cells[order], weights[order]))
         weights = np.zeros(self.band.shape)
         np.multiply(self.cell_weights, others, out=weights, where=self.cell_weights > 0)
         penalised = self.weights_of(representatives) > 0

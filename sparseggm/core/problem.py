@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from sparseggm.core.likelihood import Evaluation, Likelihood
-from sparseggm.core.pattern import Pattern
+from sparseggm.core.pattern import Listed, Pattern
 from sparseggm.core.penalty import Penalty
 from sparseggm.core.precision import Precision
 from sparseggm.core.solution import Solution
@@ -155,9 +155,12 @@ class Problem:
         """The least alpha that holds every penalised parameter at zero, where the loss has this gradient."""
         if self.pattern.ties is None and self.pattern.weights is None and self.band.order == 0:
             return max(_largest_off_diagonal(block, self.non_negative) for block in gradient)
-        weights = self.pattern.cell_weights
-        if self.pattern.ties is not None:
+        if isinstance(listed := self.pattern.weights, Listed):
+            gradient, weights = gradient.ravel()[listed.cells], listed.weights
+        elif self.pattern.ties is not None:
             gradient, weights = self.pattern.gather(gradient), self.pattern.parameter_weights
+        else:
+            weights = self.pattern.cell_weights
         penalised = (weights > 0) & (weights < np.inf)
         ratios = gradient[penalised] / weights[penalised]
         return float((ratios if self.non_negative else np.abs(ratios)).max(initial=0.0))

@@ -27,9 +27,10 @@ from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.penalties import Penalty
 from sparseggm.runtime.threads import threads_for
 from sparseggm.selection.criteria import CRITERIA, make_criterion
+from sparseggm.selection.elastic import elastic
 from sparseggm.selection.fitter import SHRINKAGES
 from sparseggm.selection.search import Selection, tune
-from sparseggm.selection.shrinking import can_shrink, elastic, shrink
+from sparseggm.selection.shrinking import shrink
 from sparseggm.selection.task import MAX_EM_STEPS, Task
 from sparseggm.selection.tuning import Criterion, Tuning
 from sparseggm.selection.uncertainty import bootstrap, check_wald, wald
@@ -266,7 +267,7 @@ path_ : DataFrame
             check_wald(task)
         with threads_for(task.problem.band.width):
             selection = elastic(task) if self.shrinkage == "elastic" else tune(task, tuning)
-            if tuning.shrink and can_shrink(task):
+            if tuning.shrink and task.can_shrink:
                 selection = shrink(selection)
         fit = selection.fit
         if fit.n_em_steps == MAX_EM_STEPS:

@@ -13,6 +13,7 @@ import sklearn.model_selection
 from scipy import sparse
 
 from sparseggm import penalties, structures
+from sparseggm.core.pattern import Listed
 from sparseggm.data.covariates import Indicator
 from sparseggm.linalg.band import Array
 from sparseggm.structures.base import Combined
@@ -55,6 +56,8 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return value
         case list() | range():
             return [encode(each, arrays) for each in value]
+        case Listed():
+            return tagged("listed", list(value))
         case tuple():
             return tagged("tuple", list(value))
         case dict():
@@ -119,6 +122,7 @@ def _graph(parts: list[Any]) -> nx.Graph:
 _DECODERS: dict[str, Any] = {
     "float": float,
     "tuple": tuple,
+    "listed": lambda parts: Listed(*parts),
     "dict": dict,
     "frame": lambda parts: pd.DataFrame(*parts),
     "graph": _graph,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparseggm.core.pattern import Pattern
+from sparseggm.core.pattern import Listed, Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.data.margins import LogRatios
 from sparseggm.estimators.network import Network
@@ -73,7 +73,11 @@ def _check_centring(network: Network) -> None:
 
 
 def _check_pattern(pattern: Pattern) -> None:
-    _require(pattern.weights is None or pattern.weights >= 0, "weights")
+    if isinstance(weights := pattern.weights, Listed):
+        cells, weights = weights
+        _require(pattern.is_one_block and cells.dtype.kind == "i" and cells.shape == weights.shape, "weights")
+        _require(np.diff(cells, prepend=-1, append=pattern.band.n_cells) > 0, "weights")
+    _require(weights is None or weights >= 0, "weights")
     if (ties := pattern.ties) is not None:
         _require((ties >= 0) & (ties < pattern.band.n_cells), "ties")
         _require(ties.ravel()[ties] == ties, "ties")

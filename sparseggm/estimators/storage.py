@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sparseggm import __version__
-from sparseggm.core.pattern import Pattern
+from sparseggm.core.pattern import Listed, Pattern
 from sparseggm.core.solution import Solution
 from sparseggm.core.var import VarSolution
 from sparseggm.data.centring import Centring, Levels, Trend
@@ -26,7 +26,7 @@ from sparseggm.estimators.integrity import check_network
 from sparseggm.estimators.migrations import MIGRATIONS
 from sparseggm.estimators.network import GroupNetwork, Network
 from sparseggm.estimators.stationary import StationaryNetwork, VarNetwork
-from sparseggm.linalg.band import Array, Band, Toeplitz
+from sparseggm.linalg.band import Band, Toeplitz
 from sparseggm.runtime.files import replacing
 from sparseggm.runtime.memory import TooLargeError, require_memory
 from sparseggm.selection.uncertainty import Uncertainty
@@ -125,7 +125,8 @@ def _network(content: dict[str, Any]) -> Network:
     require_memory(4 * band.size, "The saved model")
     declared, penalised = (Pattern(band, **content[key]) for key in ("declared", "penalised"))
     solution = (VarSolution if kind.has_effects else Solution)(pattern=penalised, **content["solution"])
-    _check_shapes(solution, [declared.weights, declared.ties, penalised.weights, penalised.ties])
+    weights = None if isinstance(penalised.weights, Listed) else penalised.weights
+    _check_shapes(solution, [declared.weights, declared.ties, weights, penalised.ties])
     transform = LogRatios if content["facts"]["margins"] == "clr" else NormalScores
     kinds = {"transform": transform, "trend": Trend, "levels": Levels}
     parts: dict[str, Any] = {name: content[name] and part(**content[name]) for name, part in kinds.items()}
@@ -141,7 +142,7 @@ def _network(content: dict[str, Any]) -> Network:
     )
 
 
-def _check_shapes(solution: Solution, strips: list[Array | None]) -> None:
+def _check_shapes(solution: Solution, strips: list[Any]) -> None:
     band, cells = solution.band, solution.cells
     consistent = cells.shape == solution.values.shape and cells.min() >= 0 and cells.max() < band.n_cells
     if not (

@@ -28,9 +28,9 @@ class PathFitter:
 
     def __init__(self, task: Task, tuning: Tuning) -> None:
         self.task, self.tuning = task, tuning
-        self.pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern)
+        pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern)
+        self.pilot, self._penalised = pilot._replace(start=None), pilot.start
         self.problem = replace(task.problem, pattern=self.pilot.pattern) if tuning.adaptive else task.problem
-        self._penalised: Fit | None = None
         self._refitted: Fit | None = None
         self._floor = 0.0
 
@@ -83,7 +83,8 @@ class PathFitter:
         problem = replace(task.problem, pattern=task.problem.pattern.restricted_to(cells))
         if problem.coupling is not None and problem.coupling.selects_edges:
             problem = replace(problem, coupling=problem.coupling.at(0.0))
-        self._refitted = _certified(task, problem.at(self._floor), last or fit.stored(), tol)
+        start = last or (self._penalised if problem.pattern.is_one_block and self._penalised else fit.stored())
+        self._refitted = _certified(task, problem.at(self._floor), start, tol)
         if self._refitted is None and not self._floor:
             # Where samples are plenty, the cause is variables that copy each other. Only their edges need a penalty.
             most_neighbours = np.bincount(np.concatenate(band.positions(cells))).max() - 2

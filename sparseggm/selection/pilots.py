@@ -1,6 +1,7 @@
 """The first, generous fit of the adaptive lasso (Zou 2006). Each pilot gives a reweighted pattern, whose zeros stay."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,8 +16,9 @@ from sparseggm.core.solution import Solution
 from sparseggm.core.var import VarLikelihood, as_strips, contemporaneous, process_of
 from sparseggm.data.design import Design, Moments
 from sparseggm.linalg.band import Array
+from sparseggm.selection.neighbourhoods import candidates
 from sparseggm.selection.path import falling_alphas, top_of_grid
-from sparseggm.selection.stopping import EarlyStopping
+from sparseggm.selection.stopping import CLEAR_LEAD, EarlyStopping
 from sparseggm.selection.task import Fit, Task
 
 # The pilot fit may keep false edges but should lose no true one, so its edges cost less than BIC's.
@@ -29,13 +31,19 @@ _OWN_LAG_BONUS = 1.5
 # Of the effects that a stepwise pilot keeps, this share may be false.
 _PILOT_FALSE_DISCOVERIES = 0.2
 _ROUNDS = 2
+# Edges enter at about this multiple of the forecast alpha, since the others are still shrunk.
+_EARLY_ENTRY = 3.0
 
 
 class Pilot(NamedTuple):
+    """The adaptive path's pattern, the pilot's own fit, and the alpha above which that path need not be tried."""
+
     pattern: Pattern
     alpha: float = np.nan
     deviance: float = np.inf
     df: float = 0.0
+    first_alpha: float = np.inf
+    start: Fit | None = None
 
     @classmethod
     def of(cls, pattern: Pattern, fit: Fit) -> "Pilot":
@@ -47,22 +55,63 @@ class Pilot(NamedTuple):
         return bool(fit.deviance - self.deviance > price * max(self.df - fit.df, 1))
 
 
-def by_noise(problem: Problem, noise: Array | None) -> Problem:
+def _by_noise(problem: Problem, noise: Array | None) -> Problem:
     """With weights in proportion to the correlations' standard errors, so that the noisiest do not enter first."""
     if noise is None:
         return problem
     return replace(problem, pattern=replace(problem.pattern, weights=problem.pattern.cell_weights * np.sqrt(noise)))
 
 
-def adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None) -> Pattern:
+def _adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None) -> Pattern:
     """Weights 1 / partial correlation², each times the `noise` of its cell."""
     factors = 1.0 if noise is None else noise.ravel()[pilot.cells]
     return pattern.reweighted(pilot.cells, factors * np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER)
 
 
 def lasso_pilot(task: Task) -> Pilot:
-    pilot = _best_lasso(task, by_noise(task.problem, task.moments.noise))
-    return Pilot.of(adaptive_weights(task.problem.pattern, pilot.solution, task.moments.noise), pilot)
+    if task.problem.pattern.is_one_block and task.problem.is_lasso:
+        with suppress(NoOptimumError):  # An indefinite S may need a larger alpha.
+            return _screened_pilot(task)
+    pilot = _best_lasso(task, _by_noise(task.problem, task.moments.noise))
+    return Pilot.of(_adaptive_weights(task.problem.pattern, pilot.solution, task.moments.noise), pilot)
+
+
+def _screened_pilot(task: Task) -> Pilot:
+    """One lasso among each variable's likeliest neighbours, at a penalty just above the noise.
+
+    As in the scaled lasso (Sun and Zhang 2012), a variable's penalty follows its residual's size.
+    """
+    pattern, band, noise, fit = task.problem.pattern, task.problem.band, task.moments.noise, None
+    for _ in range(_ROUNDS if task.needs_em else 1):  # The first moments of a table with gaps are only a guess.
+        S = (task.moments if fit is None else fit.moments).likelihood.covariance[0]
+        cells, alpha, variances = candidates(S, pattern, noise, task.n)
+        units, (rows, columns) = (variances * S.diagonal()) ** 0.25, band.positions(cells)
+        factors = units[rows] * units[columns] * (1.0 if noise is None else np.sqrt(noise.ravel()[cells]))
+        problem = replace(task.problem, pattern=pattern.reweighted(cells, factors), alpha=task.pilot_alpha or alpha)
+        fit = task.fit(problem, fit, task.rough_tol)
+    assert fit is not None
+    weighted = _adaptive_weights(pattern, fit.solution, noise)
+    return Pilot.of(weighted, fit)._replace(first_alpha=_first_alpha(fit, weighted, variances), start=fit)
+
+
+def _first_alpha(pilot: Fit, weighted: Pattern, variances: Array) -> float:
+    """Where EBIC should come within `CLEAR_LEAD` of its least value, if the edges enter one by one."""
+    solution, band = pilot.solution, pilot.problem.band
+    weights = weighted.weights_of(solution.cells)
+    cells, values, weights = solution.cells[weights > 0], solution.values[weights > 0], weights[weights > 0]
+    if len(cells) == 0:
+        return np.inf
+    rows, columns = band.positions(cells)
+    spreads = (variances * pilot.moments.likelihood.variances) ** 0.5
+    curvatures = spreads[rows] * spreads[columns]
+    # Without an edge, the loss has the slope of the pilot's penalty and that which the edge took away.
+    slopes = solution.alpha * solution.pattern.weights_of(cells) / 2 + curvatures * np.abs(values)
+    alphas = 2 * slopes / weights
+    order = np.argsort(-alphas)
+    leads = np.cumsum((pilot.n * slopes**2 / curvatures - np.log(pilot.n * band.size))[order])
+    if leads.max() <= CLEAR_LEAD:
+        return np.inf
+    return _EARLY_ENTRY * float(alphas[order][np.argmax(leads >= leads.max() - CLEAR_LEAD)])
 
 
 def chain_pilot(task: Task) -> Pilot:

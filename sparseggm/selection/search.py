@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from sparseggm.runtime.workers import progress
 from sparseggm.selection.fitter import PathFitter, UnfitSupportError
 from sparseggm.selection.path import falling_alphas, top_of_grid
 from sparseggm.selection.pilots import ADAPTIVE_POWER
+from sparseggm.selection.stopping import CLEAR_LEAD
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Scorer, Tuning, UndefinedCriterionError
 
@@ -41,6 +42,12 @@ class Selection:
     unshrunk: Fit | None = None
     ridge: float = 0.0
     widening: float = 1.0
+
+
+class _Trial(NamedTuple):
+    alpha: float
+    fit: Fit
+    value: float
 
 
 def tune(task: Task, tuning: Tuning) -> Selection:
@@ -76,46 +83,59 @@ def search(task: Task, tuning: Tuning) -> Selection:
     criterion, is_automatic = tuning.criterion, tuning.alpha is None
     scorer, stopping = criterion.scorer(task, tuning), criterion.stopping_rule(task)
     fitter = PathFitter(task, tuning)
-    grid = (
-        _automatic_grid(fitter) if is_automatic else sorted(set(np.asarray(tuning.alpha, float).ravel().tolist()))[::-1]
-    )
-    scored = _scored(fitter.estimates(grid, rough=is_automatic), scorer, criterion.chunk)
-
+    grid = _automatic_grid(fitter) if is_automatic else np.unique(np.asarray(tuning.alpha, float))[::-1].tolist()
+    first = sum(alpha >= fitter.pilot.first_alpha for alpha in grid[1:]) * (is_automatic and criterion.measures_fit)
     rows: list[dict[str, Any]] = []
-    notes, best = [], None
-    for alpha, fit, value in progress(scored, "alphas", tuning.verbose):
-        if isinstance(fit, NoOptimumError):
+    notes: list[str] = []
+
+    def trials(alphas: list[float]) -> Iterator[_Trial]:
+        scored = _scored(fitter.estimates(alphas, rough=is_automatic), scorer, criterion.chunk)
+        for alpha, fit, value in progress(scored, "alphas", tuning.verbose):
+            if isinstance(fit, Fit):
+                rows.append({"alpha": alpha, "n_edges": fit.n_edges, "df": fit.df, criterion.name: value})
+                yield _Trial(alpha, fit, value)
+                continue
             rows.append({"alpha": alpha, criterion.name: np.inf})
             notes.append(f"The search could not use alpha = {alpha:.3g}. {fit}")
-            if is_automatic:
-                break
-            continue
-        rows.append({"alpha": alpha, "n_edges": fit.n_edges, "df": fit.df, criterion.name: value})
-        if stopping.add(fit.df, value):
-            best = alpha, fit, value
+            if is_automatic and alpha <= grid[first]:
+                return
+
+    def rise(trial: _Trial) -> float:
+        return -np.inf if best is None else (trial.value - best.value) * criterion.deviance_per_unit(task)
+
+    best: _Trial | None = None
+    for trial in trials(grid[first:]):
+        best = trial if stopping.add(trial.fit.df, trial.value) else best
+        has_passed = stopping.should_stop() or (first > 0 and rise(trial) > CLEAR_LEAD)
         # Among persistent series, edges may help only together, and the criterion rises before it falls.
-        is_early = criterion.measures_fit and fitter.pilot.beats(fit)
-        if is_automatic and ((stopping.should_stop() and not is_early) or fitter.is_exhausted(fit)):
+        is_early = criterion.measures_fit and fitter.pilot.beats(trial.fit)
+        if is_automatic and ((has_passed and not is_early) or fitter.is_exhausted(trial.fit)):
             break
     else:
-        if best is not None and len(rows) > 1 and best[0] == rows[-1]["alpha"]:
+        if best is not None and len(rows) > 1 and best.alpha == rows[-1]["alpha"]:
             notes.append("The best alpha is the smallest that was tried.")
+    if best is None or best.alpha == grid[first]:  # The pilot's forecast may have been too low.
+        for trial in trials(grid[:first][::-1]):
+            if rise(trial) > CLEAR_LEAD:
+                break
+            best = best if rise(trial) > 0 else trial
     if best is None:
         raise NoOptimumError(notes[0])
 
     alpha, fit, value = best
-    if fit.solution.gap > task.tol:
+    if fit.solution.gap > task.tol and not (tuning.shrink and task.can_shrink):
         fit = task.fit(fit.problem, fit).stored()
     pattern = fitter.problem.pattern if tuning.refit else fit.solution.pattern
+    rows.sort(key=lambda row: -row["alpha"])
     return Selection(fit, alpha, pattern, tuning.refit, rows, notes, value, pilot_alpha=fitter.pilot.alpha)
 
 
-def _automatic_grid(fitter: PathFitter) -> Iterator[float]:
+def _automatic_grid(fitter: PathFitter) -> list[float]:
     task = fitter.task
     # With fewer values than parameters the likelihood grows without limit as alpha falls.
     depth = 1e-4 if task.n_values > 2 * task.problem.pattern.n_parameters else 1e-2
     top = top_of_grid(fitter.problem) or top_of_grid(task.problem)
-    return falling_alphas(top, depth, _STEP, power=1 + ADAPTIVE_POWER * fitter.tuning.adaptive)
+    return list(falling_alphas(top, depth, _STEP, power=1 + ADAPTIVE_POWER * fitter.tuning.adaptive))
 
 
 def _scored(estimates: Iterator[tuple[float, Any]], scorer: Scorer, chunk: int) -> Iterator[tuple[float, Any, float]]:

@@ -4,158 +4,128 @@ No real network is exactly sparse, and edges that were chosen for their size are
 become (S + ridge · I) / (1 + ridge), and all variances are then multiplied by one `widening`, which has a closed form.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from sparseggm.core.joint import JointLikelihood
-from sparseggm.core.problem import NoOptimumError, Problem
-from sparseggm.core.solution import Solution
+from sparseggm.core.problem import Problem
 from sparseggm.data.design import Moments
 from sparseggm.linalg.band import Array
+from sparseggm.selection.neighbourhoods import MOST_STEPS, regressions
 from sparseggm.selection.parts import Replicates
-from sparseggm.selection.pilots import adaptive_weights, by_noise
 from sparseggm.selection.search import Selection
-from sparseggm.selection.task import Fit, Task
-from sparseggm.solvers.table import SolverError, solve_problem
+from sparseggm.selection.task import Fit
+from sparseggm.solvers.table import solve_problem
 
-_FOLDS, _FEWEST_ROWS = 5, 8
-# So many held-out values settle two numbers, and a large table needs no second fold.
-_ENOUGH_VALUES = 40_000
-_RIDGES = (0.0, 0.01, 0.03, 0.07, 0.15, 0.3, 0.6, 1.2, 2.5, 5.0)
-_ALPHAS = (0.0, *(0.7 ** np.arange(16)[::-1]))
+_FOLDS = 5
+# So many held-out values settle two numbers, and a large table needs no second fold, nor all its variables.
+_ENOUGH_VALUES, _MOST_RESPONSES = 40_000, 400
+_RIDGES = np.append(0.0, np.geomspace(0.005, 5, 25))
 
 
-@dataclass
-class _Fold:
-    """A problem on the training rows, and the other rows on its scale."""
+class Fold(NamedTuple):
+    """The training rows' second moments, and the other rows on their scale."""
 
-    problem: Problem
+    covariance: Array
     held_out: Array
-    last: Solution | None = None
-
-
-def can_shrink(task: Task) -> bool:
-    is_static = task.problem.band.n_times == 1 and not task.problem.pattern.is_stationary
-    return is_static and task.problem.is_lasso and task.data is not None and len(task.data) >= _FEWEST_ROWS
 
 
 def shrink(selection: Selection) -> Selection:
-    """The values of a refitted graph. Each fold chooses its own graph, at the penalties that the whole search found."""
-    fit, task = selection.fit, selection.fit.task
-    n_folds = int(np.ceil(_FOLDS * _ENOUGH_VALUES / task.observations("Shrinking").values.size))
-    folds = list(islice(_folds(fit), n_folds))
-    try:
-        for fold in folds:
-            pilot = _solve(task, by_noise(fold.problem, task.moments.noise).at(selection.pilot_alpha))
-            weighted = replace(fold.problem, pattern=adaptive_weights(fold.problem.pattern, pilot, task.moments.noise))
-            fold.last = _solve(task, weighted.at(selection.alpha))
-            fold.problem = replace(fold.problem, pattern=fold.problem.pattern.restricted_to(fold.last.cells))
-    except (NoOptimumError, SolverError):
-        return selection
-    score = cache(lambda k: _held_out(task, folds, fit.problem.alpha, _RIDGES[k]))
-    (k,) = _descend(score, (2,), (len(_RIDGES),))
-    return _final(selection, fit.problem, _RIDGES[k], score(k)[1]) if np.isfinite(score(k)[0]) else selection
+    """The values of a refitted graph."""
+    return shrunk(selection, selection.fit.problem, *_best_ridge(selection.fit))
 
 
-def elastic(task: Task) -> Selection:
-    """A lasso on the shrunken correlations, with both penalties chosen to predict (after Kovács and others 2021)."""
-    if not can_shrink(task):
-        raise ValueError(f"shrinkage='elastic' needs {_FEWEST_ROWS} or more rows of one time, and no second penalty.")
-    unit, p = float(np.median(task.problem.likelihood.variances)), task.problem.band.size
-    start = int(np.searchsorted(_ALPHAS[:-1], np.sqrt(np.log(p) / task.n)))
-    fit = task.fit(task.problem.at(unit * _ALPHAS[start]), tol=task.rough_tol)
-    folds, rows = list(_folds(fit)), []
+def _best_ridge(fit: Fit) -> tuple[float, float]:
+    """With its widening.
 
-    @cache
-    def score(j: int, k: int) -> tuple[float, float]:
-        loss, widening = _held_out(task, folds, unit * _ALPHAS[j], _RIDGES[k])
-        rows.append({"alpha": unit * _ALPHAS[j], "ridge": _RIDGES[k], "cv": loss / 2})
-        return loss, widening
-
-    j, k = _descend(score, (start, 3), (len(_ALPHAS), len(_RIDGES)))
-    selection = Selection(fit, unit * _ALPHAS[j], task.problem.pattern, rows=rows)
-    return _final(selection, task.problem.at(selection.alpha), _RIDGES[k], score(j, k)[1])
-
-
-def _folds(fit: Fit) -> Iterator[_Fold]:
-    """A fold's moments are the whole table's, moved by what its own rows change, so gaps need no second EM."""
-    task, centring, S = fit.task, fit.moments.centring, fit.moments.likelihood.covariance[0]
-    data = task.observations("Shrinking")
-    rows = task.design.completed(data, centring, fit.solution)
-    # What is predicted is the data themselves, and not their normal scores.
-    seen = rows if task.raw is None else np.where(np.isnan(data.values), rows, centring.residuals(task.raw))
-    rest, spread = S - rows.T @ rows / fit.moments.n, np.sqrt(len(rows) / fit.moments.n)
-    for training, held_out in Replicates(task, data).splits(_FOLDS):
-        mean = rows[training].mean(axis=0)
-        part = (rows[training] - mean) * spread
-        moments = part.T @ part / len(part) + rest
-        # A variable that is flat in this fold keeps a little of its variance.
-        np.fill_diagonal(moments, np.maximum(moments.diagonal(), 0.1 * S.diagonal()))
-        scale = task.design.standard_deviations(moments.diagonal()[None]) / task.design.standard_deviations(
-            S.diagonal()[None]
-        )
-        likelihood = JointLikelihood(task.problem.band, (moments / np.outer(scale, scale))[None])
-        if task.raw is not None:  # The scores owe their spread to the held-out rows too.
-            mean, ratios = (
-                seen[training].mean(axis=0),
-                seen[training].std(axis=0) / np.maximum(part.std(axis=0), 1e-300),
-            )
-            scale = scale * np.maximum(ratios * spread, 0.1)
-        yield _Fold(replace(task.problem, likelihood=likelihood), (seen[held_out] - mean) * spread / scale)
+    Regressions stand in for each fold's fit (Besag 1975): a variable chooses as many neighbours there as it has here.
+    """
+    task, band, data = fit.task, fit.problem.band, fit.task.observations("Shrinking")
+    responses = np.unique(np.linspace(0, band.size - 1, _MOST_RESPONSES).astype(int))
+    degrees = np.bincount(np.concatenate(band.positions(fit.solution.cells)))[responses] - 2
+    least = [np.zeros(min(degree, MOST_STEPS, len(data) // 3)) for degree in degrees]
+    sums, n = np.zeros((2, len(_RIDGES))), 0
+    for fold in islice(folds_of(fit), int(np.ceil(_FOLDS * _ENOUGH_VALUES / data.values.size))):
+        steps = regressions(fold.covariance, task.problem.pattern, task.moments.noise, responses, least)
+        neighbourhoods = [np.append(j, each.chosen) for j, each in zip(responses, steps, strict=True)]
+        for size in set(map(len, neighbourhoods)):
+            sums += _traces(fold, np.array([each for each in neighbourhoods if len(each) == size]))
+        n += len(fold.held_out) * len(responses)
+    # With t = ridge / (1 + ridge), the slope of logdet Θ in t is the sum of Θ_ij S_ij off the diagonal.
+    traces, slopes = sums / n
+    log_dets = np.append(0.0, np.cumsum(np.diff(_RIDGES / (1 + _RIDGES)) * (slopes[1:] + slopes[:-1]) / 2))
+    losses = [held_out_loss(trace, log_det, 1) for trace, log_det in zip(traces, log_dets, strict=True)]
+    best = int(np.argmin([loss for loss, _ in losses]))
+    return float(_RIDGES[best]), losses[best][1]
 
 
-def _solve(task: Task, problem: Problem, start: Solution | None = None) -> Solution:
-    return solve_problem(problem, "auto", 10 * task.rough_tol, start).stored()
+def _traces(fold: Fold, neighbourhoods: Array) -> Array:
+    """Summed over the held-out rows and for each ridge: these variables' part of tr(SΘ), and of the slope of logdet Θ.
+
+    A row of `neighbourhoods` is a variable and then its neighbours, on which its regression gives its row of Θ.
+    """
+    (S, held_out), deviations = fold, np.sqrt(fold.covariance.diagonal())[neighbourhoods]
+    G = S[neighbourhoods[:, :, None], neighbourhoods[:, None]] / deviations[:, :, None] / deviations[:, None]
+    eigenvalues, axes = np.linalg.eigh(G[:, 1:, 1:])
+    along = axes.mT @ G[:, 1:, :1]
+    coefficients = axes @ (along / (np.maximum(eigenvalues, 1e-9)[:, :, None] + _RIDGES))
+    explained = (G[:, :1, 1:] @ coefficients)[:, 0]
+    precisions = 1 / np.maximum(1 - explained / (1 + _RIDGES), 1e-9)
+    products = (held_out[:, neighbourhoods[:, 0]].T @ held_out)[np.arange(len(G))[:, None], neighbourhoods]
+    products /= deviations * deviations[:, :1]
+    unexplained = products[:, :1] - (products[:, None, 1:] @ coefficients)[:, 0]
+    return (np.array([unexplained, -explained * len(held_out)]) * precisions).sum(axis=1)
 
 
-def _with_ridge(problem: Problem, ridge: float) -> Problem:
-    S = problem.likelihood.covariance / (1 + ridge)
-    problem.band.diagonal(S)[:] = problem.likelihood.variances
-    return replace(problem, likelihood=JointLikelihood(problem.band, S))
-
-
-def _held_out(task: Task, folds: list[_Fold], alpha: float, ridge: float) -> tuple[float, float]:
-    """The mean loss of the held-out rows at their best widening, and that widening."""
-    p, n, trace, log_det = task.problem.band.size, sum(len(fold.held_out) for fold in folds), 0.0, 0.0
-    for fold in folds:
-        try:
-            fold.last = solution = _solve(task, _with_ridge(fold.problem, ridge).at(alpha), fold.last)
-        except (NoOptimumError, SolverError):
-            return np.inf, 1.0
-        if not solution.converged:
-            return np.inf, 1.0
-        trace += np.vdot(fold.held_out.T, solution.sparse_precision() @ fold.held_out.T) / n
-        log_det += solution.log_det * len(fold.held_out) / n
+def held_out_loss(trace: float, log_det: float, p: int) -> tuple[float, float]:
+    """The loss at the best widening, from the held-out tr(SΘ); and that widening."""
     widening = max(trace / p, 1.0)
     # The whole table errs less than the folds, which lacked a part of it.
     return trace / widening + p * np.log(widening) - log_det, 1 + (widening - 1) * (1 - 1 / _FOLDS)
 
 
-def _descend(
-    score: Callable[..., tuple[float, float]], point: tuple[int, ...], shape: tuple[int, ...]
-) -> tuple[int, ...]:
-    """A point of a grid whose score no neighbour beats. Where there is no score yet, it moves to larger penalties."""
-    steps = [sign * axis for axis in np.eye(len(shape), dtype=int) for sign in (1, -1)]
-    steps += [np.array([-1, 1]), np.array([1, -1])] * (len(shape) == 2)
-    while True:
-        near = [
-            tuple((point + step).tolist()) for step in steps if ((point + step >= 0) & (point + step < shape)).all()
-        ]
-        here = score(*point)[0]
-        candidates = (each for each in near if score(*each)[0] < here or (np.isinf(here) and sum(each) > sum(point)))
-        if (better := next(candidates, None)) is None:
-            return point
-        point = better
+def folds_of(fit: Fit) -> Iterator[Fold]:
+    """A fold's moments are the whole table's, moved by what its own rows change, so gaps need no second EM."""
+    task, centring, S, n = fit.task, fit.moments.centring, fit.moments.likelihood.covariance[0], fit.moments.n
+    data, deviations = task.observations("Shrinking"), task.design.standard_deviations
+    rows = task.design.completed(data, centring, fit.solution)
+    # What is predicted is the data themselves, and not their normal scores.
+    seen = rows if task.raw is None else np.where(np.isnan(data.values), rows, centring.residuals(task.raw))
+    products = rows.T @ rows / n if task.needs_em or task.design.uses_ranks else S
+    total, spread = rows.sum(axis=0), np.sqrt(len(rows) / n)
+    for training, held_out in Replicates(task, data).splits(_FOLDS):
+        growth, mean = len(rows) / len(training), (total - rows[held_out].sum(axis=0)) / len(training)
+        removed = np.vstack([rows[held_out], mean * np.sqrt(len(training))]) * np.sqrt(growth / n)
+        moments = removed.T @ removed
+        for k, row in enumerate(moments):  # In place, since a wide table has no room for temporaries.
+            row[:] = S[k] + (growth - 1) * products[k] - row
+        # A variable that is flat in this fold keeps a little of its variance.
+        variances = np.maximum(moments.diagonal(), 0.1 * S.diagonal())
+        np.fill_diagonal(moments, variances)
+        scale = (deviations(variances[None]) / deviations(S.diagonal()[None]))[0]
+        moments /= scale
+        moments /= scale[:, None]
+        if task.raw is not None:  # The scores owe their spread to the held-out rows too.
+            part = seen[training]
+            mean, ratios = part.mean(axis=0), part.std(axis=0) / np.maximum(rows[training].std(axis=0), 1e-300)
+            scale = scale * np.maximum(ratios, 0.1)
+        yield Fold(moments, (seen[held_out] - mean) * spread / scale)
 
 
-def _final(selection: Selection, problem: Problem, ridge: float, widening: float) -> Selection:
+def with_ridge(problem: Problem, ridge: float) -> Problem:
+    S = problem.likelihood.covariance / (1 + ridge)
+    problem.band.diagonal(S)[:] = problem.likelihood.variances
+    return replace(problem, likelihood=JointLikelihood(problem.band, S))
+
+
+def shrunk(selection: Selection, problem: Problem, ridge: float, widening: float) -> Selection:
     fit, centring = selection.fit, selection.fit.moments.centring
-    problem = _with_ridge(replace(problem, likelihood=fit.moments.likelihood), ridge)
+    problem = with_ridge(replace(problem, likelihood=fit.moments.likelihood), ridge)
     solution = solve_problem(problem, fit.task.solver, fit.task.tol, fit.solution).stored()
     moments = Moments(problem.likelihood, fit.moments.n, replace(centring, scale=centring.scale * np.sqrt(widening)))
-    shrunk = replace(fit, problem=problem, solution=solution, moments=moments, loss=solution.loss)
-    return replace(selection, fit=shrunk, unshrunk=fit, ridge=ridge, widening=widening)
+    fitted = replace(fit, problem=problem, solution=solution, moments=moments, loss=solution.loss)
+    return replace(selection, fit=fitted, unshrunk=fit, ridge=ridge, widening=widening)

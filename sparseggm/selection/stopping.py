@@ -8,6 +8,8 @@ import numpy as np
 _CLEAR_RISE, _RISE_PER_PARAMETER = 10.0, 0.5
 # After a worse fit has stood for this many steps, the edges still to come are far weaker than its own.
 _LONG_PLATEAU = 6
+# So much deviance puts one graph beyond doubt ahead of its neighbours on a path.
+CLEAR_LEAD = 200.0
 
 
 class StoppingRule(Protocol):

@@ -16,9 +16,11 @@ from sparseggm.linalg.band import Array
 from sparseggm.solvers import solve_problem, solve_within_budget
 
 MAX_EM_STEPS = 500
+FEWEST_FOR_SHRINKING = 8
 _EM_MEMORY = 6
-# A fit that only leads to another needs its deviance no more exactly than this.
 _ROUGH_DEVIANCE = 0.05
+# A large model has no cheap certificate for a wider gap.
+_ROUGHEST_TOL = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +52,20 @@ class Task:
 
     @property
     def rough_tol(self) -> float:
-        return max(self.tol, _ROUGH_DEVIANCE / self.n)
+        """For a fit that only leads to another. The more variables, the further apart a path's fits lie."""
+        deviance = max(_ROUGH_DEVIANCE, (self.problem.band.n_variables / 100) ** 1.5)
+        return max(self.tol, min(deviance / self.n, _ROUGHEST_TOL))
 
     @property
     def is_large(self) -> bool:
         """Whether a fit spends its time in compiled code, where threads can run side by side."""
         return self.problem.band.n_cells >= 50_000 and self.problem.band.n_variables >= 64
+
+    @property
+    def can_shrink(self) -> bool:
+        """Whether held-out rows can say how far to shrink the values."""
+        is_plain = self.problem.pattern.is_one_block and self.problem.is_lasso
+        return is_plain and self.data is not None and len(self.data) >= FEWEST_FOR_SHRINKING
 
     def observations(self, purpose: str) -> Observations:
         if self.data is None:

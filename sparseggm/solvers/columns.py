@@ -57,7 +57,7 @@ class Workspace(NamedTuple):
     """One regression: its working set, with the coefficients x, and the new column w = W x.
 
     `precisions` are one over each variable's residual variance. The rest is for the lasso, whose Gram matrix
-    and factor lie in `table`.
+    and factor lie in `table`. `centres` and `limits` spell out one row of a box that only lists its cells.
     """
 
     working_set: Array
@@ -68,13 +68,15 @@ class Workspace(NamedTuple):
     residual: Array
     above: Array
     below: Array
+    centres: Array
+    limits: Array
     table: Array
 
     @classmethod
     def for_neighbours(cls, p: int, most: int) -> "Workspace":
         most = min(most, p)
-        arrays = *np.empty((2, p + 1), np.int64), *np.empty((6, p)), np.empty((2 * most + SPARE_ROWS) * most)
-        return cls(*arrays)
+        indices, numbers = np.empty((2, p + 1), np.int64), np.zeros((8, p))
+        return cls(*indices, *numbers, np.empty((2 * most + SPARE_ROWS) * most))  # type: ignore[call-arg]
 
 
 @kernel
@@ -101,16 +103,20 @@ def descend(
             if rate == 1 and n_sweeps[b] > 0:
                 slack[b] *= 0.1  # Where G is ill-conditioned, the regressions' own errors can keep W moving.
             n_sweeps[b] += 1
-            relaxations[b] = 1 + _overshoot(rate) if n_sweeps[b] > 1 and not careful else 1.0
+            if n_sweeps[b] > 1 and not careful:
+                relaxations[b] = 1 + _overshoot(rate, len(box.cells) > 0)
             if expected[b] <= target * (box.blocks.bounds[b + 1] - box.blocks.bounds[b]):
                 break
     return Status.DONE
 
 
 @subroutine
-def _overshoot(rate: float) -> float:
-    """The slower the changes fall, the more sweeps it saves to overshoot; if they do not fall, it is a risk."""
-    return min(np.sqrt(rate), max(0.35, 0.7 * rate if rate < 1 else 0.0))
+def _overshoot(rate: float, is_listed: bool) -> float:
+    """The slower the changes fall, the more sweeps it saves to overshoot; if they do not fall, it is a risk.
+
+    Where most of W is free, its changes travel far, and more is safe.
+    """
+    return min(np.sqrt(rate), max(0.55 if is_listed else 0.35, 0.7 * rate if rate < 1 else 0.0))
 
 
 @inlined
@@ -132,7 +138,7 @@ def _sweep(
     first, variances = box.blocks.bounds[b], regressions.variances
     variables, p = box.blocks.order[first:], box.blocks.bounds[b + 1] - first
     start, is_shared = box.blocks.rows[variables[0]], len(box.limits) < len(box.centre)
-    working_set, order, x, w, precisions, residual, above, below, flat = workspace
+    working_set, order, x, w, precisions, residual, above, below, centres, limits, flat = workspace
     W, w, two_sided = packed[start : start + p * p].reshape((p, p)), w[:p], box.two_sided
     for i in range(p):
         precisions[i] = 1 / variances[variables[i]]
@@ -142,7 +148,11 @@ def _sweep(
     change, pending, n_caught_up = 0.0, 0, 0
 
     for j in range(p):
-        v, s, limit = variables[j], box.centre[start + j * p :][:p], box.limits[0 if is_shared else start + j * p :]
+        v, row = variables[j], start + j * p
+        s, limit = box.centre[row : row + p], box.limits[0 if is_shared else row :]
+        if len(box.cells):
+            s, limit = centres[:p], limits
+            _spell_out(box, first + j, row, s, limit)
         n = kept = _recall_neighbours(regressions, v, box.blocks.places, first, p, working_set, x)
         accuracy, violation = min(_INNER_ACCURACY, 1e-6 * (1 + n * n)) * expected_change * variances[v], 0.0
         for _ in range(p):
@@ -185,6 +195,15 @@ def _sweep(
 
 
 @subroutine
+def _spell_out(box: Box, place: int, row: int, s: Array, limit: Array) -> None:
+    """The listed cells of the row at this place, which begins at cell `row`."""
+    for i in range(len(s)):
+        limit[i] = np.inf
+    for k in range(box.starts[place], box.starts[place + 1]):
+        s[box.cells[k] - row], limit[box.cells[k] - row] = box.centre[k], box.limits[k]
+
+
+@subroutine
 def _recall_neighbours(
     regressions: Regressions, v: int, places: Array, first: int, p: int, working_set: Array, x: Array
 ) -> int:
@@ -209,7 +228,7 @@ def _gather_gram(W: Array, pending: int, j: int, working_set: Array, n: int, G: 
 @subroutine
 def _pose_lasso(s: Array, limit: Array, two_sided: float, n: int, G: Array, workspace: Workspace) -> None:
     """Write the slopes of the penalty, and the residual s - G x."""
-    working_set, _, x, _, _, residual, above, below, _ = workspace
+    working_set, _, x, _, _, residual, above, below, _, _, _ = workspace
     for a in range(n):
         residual[a], above[a] = s[working_set[a]], limit[working_set[a]] if len(limit) else 0.0
         below[a] = above[a] if two_sided else np.inf

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseggm.core.box import Box, box_around, find_links
+from sparseggm.core.box import Box
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.precision import Precision
 from sparseggm.core.problem import Problem
@@ -21,6 +21,7 @@ from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.blocks import Blocks
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
+from sparseggm.solvers.boxes import Boxes, boxes_of, split
 from sparseggm.solvers.columns import Progress, Status, Workspace, descend
 from sparseggm.solvers.regressions import Regressions
 
@@ -30,6 +31,7 @@ LARGEST_RESCUED = 150
 # A band this many cliques long is cheaper to factorise as a band than to treat as dense.
 _LONGEST_BAND = 16
 _FEW_LINKS = 12
+_LISTED_RELAXATION = 1.3
 # How far a variable is expected to move in the first sweep, from afar and along a path.
 _COLD_CHANGE, _WARM_CHANGE = 1e-2, 3e-4
 # A larger W is overwritten by the next fit, to save memory, and so cannot show the path's trend.
@@ -60,36 +62,22 @@ def accepts(problem: Problem) -> bool:
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
     """The best solution reached, or None if no start keeps W positive definite."""
-    band = problem.band
-    require_memory(3 * band.size**2, f"A model of {band.size:,} variables")
-    for box, W, warm, careful in _starting_points(problem, start.warm_start if start else None):
-        variances = W[box.blocks.diagonal] = box.centre[box.blocks.diagonal]
+    band, boxes = problem.band, boxes_of(problem)
+    for box, W, warm, careful in _starting_points(problem, boxes, start.warm_start if start else None):
+        variances = W[box.blocks.diagonal] = boxes.variances.copy()
         try:
             W = _completed(band, box.blocks, W)
         except np.linalg.LinAlgError:
             continue
         before = warm.last if warm and _leads_to(warm.last.problem, problem) else None
         regressions = warm.regressions if warm else Regressions.empty(variances)
-        progress = Progress.expecting(box.blocks, _WARM_CHANGE if before else _COLD_CHANGE)
+        relaxation = _LISTED_RELAXATION if len(box.cells) and not careful else 1.0
+        progress = Progress.expecting(box.blocks, _WARM_CHANGE if before else _COLD_CHANGE, relaxation)
         if result := _descend_until_certified(problem, box, W, regressions, progress, tol, careful):
             solution, regressions = result
             left = WarmStart(Dual(problem, box.blocks, W), before if W.size <= _LARGEST_KEPT else None, regressions)
             return replace(solution, n_iter=int(progress.n_sweeps.max()), warm_start=left)
     return None
-
-
-def dual_limits(problem: Problem) -> tuple[Array, Array, float]:
-    """S, how far each entry of W may lie from it, and whether that holds above S too.
-
-    The limits are one row if all rows are alike.
-    """
-    band, pattern, two_sided = problem.band, problem.pattern, float(not problem.non_negative)
-    S = band.to_dense(problem.likelihood.covariance)
-    if pattern.weights is None and band.n_times == 1:
-        return S, np.full((1, band.size), problem.alpha), two_sided
-    weights = pattern.cell_weights
-    limits = problem.alpha * weights if problem.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
-    return S, band.to_dense(limits, outside=np.inf), two_sided
 
 
 def certify(problem: Problem, box: Box, rows: Array, columns: Array, values: Array, W: Array) -> Solution:
@@ -99,21 +87,28 @@ def certify(problem: Problem, box: Box, rows: Array, columns: Array, values: Arr
     return problem.solution(matrix, *problem.likelihood.loss_and_bound(box, rows, columns, values, W))
 
 
-def _starting_points(problem: Problem, warm: WarmStart | None) -> Iterator[tuple[Box, Array, WarmStart | None, bool]]:
+def _starting_points(
+    problem: Problem, boxes: Boxes, warm: WarmStart | None
+) -> Iterator[tuple[Box, Array, WarmStart | None, bool]]:
     """Values of W to try in turn, each with its box, any warm start that it came from and whether to be careful."""
-    S, limits, two_sided = dual_limits(problem)
     # Along a path, components only merge.
     is_whole = warm is not None and len(warm.last.blocks.bounds) == 2 and _leads_to(warm.last.problem, problem)
-    links = None if is_whole else find_links(S, limits, two_sided)
-    box = box_around(S, limits, two_sided, links)
+    links = None if is_whole else boxes.links()
+    blocks = split(problem.band.size, links)
+    require_memory(3 * blocks.size, f"A network that connects {blocks.sides.max():,} variables")
+    box = boxes.box(blocks)
     if warm is not None:
         yield box, _predicted(problem, box, warm), warm, False
-    _, greatest_ratio, mean_degree = links or find_links(S, limits, two_sided)
+    _, greatest_ratio, mean_degree = links or boxes.links()
     # Shrinking S toward its diagonal keeps it feasible. But a very sparse optimum lies nearer the diagonal
     # itself, which is also the last resort for an indefinite S.
     feasible = 1 - 1 / greatest_ratio
-    for share, careful in [(0.0 if mean_degree < _FEW_LINKS else feasible, False), (feasible, True), (0.0, True)]:
-        yield box, share * box.centre if share else np.zeros(box.blocks.size), None, careful
+    is_sparse = mean_degree < _FEW_LINKS and not len(box.cells)
+    for share, careful in [(0.0 if is_sparse else feasible, False), (feasible, True), (0.0, True)]:
+        if share:
+            yield box, share * (boxes.covariance(blocks) if len(box.cells) else box.centre), None, careful
+        else:
+            yield box, np.zeros(blocks.size), None, careful
 
 
 def _leads_to(earlier: Problem, later: Problem) -> bool:
@@ -129,6 +124,8 @@ def _predicted(problem: Problem, box: Box, warm: WarmStart) -> Array:
     if before and _leads_to(last, problem) and fall < 2 * (before.problem.alpha - last.alpha):
         other = predicted = box.blocks.repack(before.W, before.blocks)
         share = fall / (last.alpha - before.problem.alpha)
+    elif len(box.cells):  # Beyond its list, W has no reason to move toward S.
+        return W if W.size > _LARGEST_KEPT else W.copy()
     else:
         other, predicted = box.centre, W if W.size > _LARGEST_KEPT else np.empty(W.size)
         share = fall / last.alpha if fall > 0 and problem.alpha > 0 else 0.0

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from sparseggm.core.box import box_around
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
+from sparseggm.linalg.blocks import one_block
 from sparseggm.linalg.factor import Factor
-from sparseggm.solvers.coordinate import certify, dual_limits
+from sparseggm.solvers.boxes import boxes_of
+from sparseggm.solvers.coordinate import certify
 
 
 def accepts(problem: Problem) -> bool:
     pattern = problem.pattern
     if problem.alpha > 0 or problem.non_negative or pattern.ties is not None or pattern.band.order > 0:
         return False
-    has_zeros = pattern.weights is not None and bool(np.isinf(pattern.weights).any())
+    has_zeros = 2 * pattern.n_parameters < pattern.band.n_cells + pattern.band.size
     return isinstance(problem.likelihood, JointLikelihood) and problem.is_lasso and not has_zeros
 
 
@@ -24,6 +25,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
         precision = Factor(problem.band, problem.likelihood.covariance).covariance
     except np.linalg.LinAlgError:
         return None
-    box = box_around(*dual_limits(problem), links=None)
+    boxes, blocks = boxes_of(problem), one_block(problem.band.size)
+    box, W = boxes.box(blocks), boxes.covariance(blocks).copy()
     cells = np.flatnonzero(np.triu(precision))
-    return certify(problem, box, *problem.band.positions(cells), precision.ravel()[cells], box.centre.copy())
+    return certify(problem, box, *problem.band.positions(cells), precision.ravel()[cells], W)

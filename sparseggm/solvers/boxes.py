@@ -1,0 +1,113 @@
+"""The dual's box for any split of the variables, from whichever form S and the weights have."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from sparseggm.core.box import Box, Links, find_links
+from sparseggm.core.pattern import Listed
+from sparseggm.core.problem import Problem
+from sparseggm.linalg.band import Array
+from sparseggm.linalg.blocks import Blocks, blocks_of, one_block
+
+# Copying the blocks out costs more than it saves for fewer variables, or where one holds this share of them.
+_FEWEST_SPLIT, _LARGEST_SHARE = 32, 0.9
+# Likewise for SciPy's search of a list.
+_FEWEST_SEARCHED = 150
+
+
+class Boxes(Protocol):
+    @property
+    def variances(self) -> Array: ...
+
+    def links(self) -> Links: ...
+
+    def covariance(self, blocks: Blocks) -> Array:
+        """S, packed."""
+
+    def box(self, blocks: Blocks) -> Box: ...
+
+
+def boxes_of(problem: Problem) -> Boxes:
+    band, pattern, two_sided = problem.band, problem.pattern, float(not problem.non_negative)
+    S = band.to_dense(problem.likelihood.covariance)
+    if isinstance(listed := pattern.weights, Listed):
+        return _Listed(S, problem.alpha * listed.weights, two_sided, *band.positions(listed.cells))
+    if pattern.weights is None and band.n_times == 1:
+        return _Dense(S, np.full((1, band.size), problem.alpha), two_sided)
+    weights = pattern.cell_weights
+    limits = problem.alpha * weights if problem.alpha > 0 else np.where(np.isinf(weights), np.inf, 0.0)
+    return _Dense(S, band.to_dense(limits, outside=np.inf), two_sided)
+
+
+def split(p: int, links: Links | None) -> Blocks:
+    """Into the components of `links`, where that pays."""
+    if links is None or p < _FEWEST_SPLIT or np.bincount(links.components).max() > _LARGEST_SHARE * p:
+        return one_block(p)
+    return blocks_of(links.components)
+
+
+@dataclass
+class _Dense:
+    """The limits are one row if all rows are alike."""
+
+    S: Array
+    limits: Array
+    two_sided: float
+
+    @property
+    def variances(self) -> Array:
+        return self.S.diagonal()
+
+    def links(self) -> Links:
+        return find_links(self.S, self.limits, self.two_sided)
+
+    def covariance(self, blocks: Blocks) -> Array:
+        return blocks.pack(self.S)
+
+    def box(self, blocks: Blocks) -> Box:
+        limits = blocks.pack(self.limits) if len(self.limits) > 1 else self.limits[0]
+        return Box(blocks, self.covariance(blocks), limits, self.two_sided)
+
+
+@dataclass
+class _Listed(_Dense):
+    """With a limit for each of some entries in the upper triangle, and none elsewhere."""
+
+    rows: Array
+    columns: Array
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self.S[self.rows, self.columns]
+
+    def links(self) -> Links:
+        p, sizes = len(self.S), np.abs(self._centre) if self.two_sided else self._centre
+        linked = (sizes > self.limits) & (self.rows != self.columns)
+        sizes, limits, components = sizes[linked], self.limits[linked], np.zeros(p, np.int64)
+        if p >= _FEWEST_SEARCHED:
+            components = _components(p, self.rows[linked], self.columns[linked])
+        with np.errstate(divide="ignore"):
+            return Links(components, (sizes / limits).max(initial=1.0), 2 * len(sizes) / p)
+
+    def box(self, blocks: Blocks) -> Box:
+        offsets = blocks.places[self.columns] - blocks.places[self.rows]
+        upper = np.flatnonzero(blocks.firsts[self.rows] == blocks.firsts[self.columns])
+        lower = upper[offsets[upper] != 0]
+        cells = np.append(
+            (blocks.diagonal[self.rows] + offsets)[upper], (blocks.diagonal[self.columns] - offsets)[lower]
+        )
+        order = np.argsort(cells)
+        cells, entries = cells[order], np.append(upper, lower)[order]
+        starts = np.searchsorted(cells, np.append(blocks.rows[blocks.order], blocks.size))
+        return Box(blocks, self._centre[entries], self.limits[entries], self.two_sided, cells, starts)
+
+
+def _components(p: int, rows: Array, columns: Array) -> Array:
+    """Of the graph with these edges, which are listed by increasing row."""
+    graph = csr_array((np.ones(len(rows)), columns, np.searchsorted(rows, np.arange(p + 1))), shape=(p, p))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
