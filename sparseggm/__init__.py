@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from sparseggm.estimators.loading import load as load
     from sparseggm.estimators.static import SparseGGM as SparseGGM
     from sparseggm.estimators.var import GraphicalVAR as GraphicalVAR
+    from sparseggm.evidence.difference import difference_test as difference_test
+    from sparseggm.evidence.edges import edge_tests as edge_tests
+    from sparseggm.evidence.stability import stability as stability
     from sparseggm.functions import solve as solve
     from sparseggm.functions import solve_path as solve_path
     from sparseggm.io import read_table as read_table
@@ -34,6 +37,9 @@ _HOMES = {
     "Solution": "core.solution",
     "SparseGGM": "estimators.static",
     "compare": "estimators.comparison",
+    "difference_test": "evidence.difference",
+    "edge_tests": "evidence.edges",
+    "stability": "evidence.stability",
     "load": "estimators.loading",
     "read_table": "io",
     "write_graphml": "io",

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sparseggm.data.density import deviance, squared_distances
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.tables import Roles, as_pandas_or_array, is_matched_by_position, refuse_other_variables
+from sparseggm.estimators.centrality import centrality
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.storage import SavedModel
 from sparseggm.estimators.summary import Summary, as_html, summarise
@@ -128,6 +129,28 @@ class FittedModel(BaseEstimator):
             several groups; `tied_pairs` where one row stands for several; and any intervals.
         """
         return self.network_.edges(expand)
+
+    def centrality(self, groups: Any = None, paths: bool | None = None) -> pd.DataFrame:
+        """How central each variable is. An edge weighs its partial correlation, and its length is 1 over that size.
+
+        Parameters
+        ----------
+        groups : mapping or None, default=None
+            Groups of variables, such as a questionnaire's scales: from each name to its variables, or the reverse.
+        paths : bool or None, default=None
+            Whether to find the shortest paths, without which `closeness` and `betweenness` are NaN. None does so
+            until a connected part has about 500 variables and 1,000 edges.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `variable`, and for each `group` or `time` that has a network of its own. From the edges
+            within a time: `degree`, `strength`, `expected_influence` (strength with signs), `closeness`, `betweenness`
+            and, with `groups`, `bridge_strength` to the other groups. From lagged edges between different variables:
+            `in_strength` and `out_strength`. From all edges: `predictability`, the model's R², and `community`,
+            counted from 1 for the largest, with 0 for a variable that has no edge to another.
+        """
+        return centrality(self.network_, groups, paths)
 
     def to_networkx(self) -> Any:
         """The network as a graph of the variables.
