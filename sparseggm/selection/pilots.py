@@ -107,7 +107,9 @@ def stepwise_pilot(task: Task) -> Pilot:
         S = E.T @ E
         scaled = replace(within, weights=within.cell_weights * np.sqrt(np.outer(S.diagonal(), S.diagonal())))
         moments = Moments(JointLikelihood(within.band, S[None]), fit.n, fit.moments.centring)
-        static = Task(Problem(moments.likelihood, scaled), moments, Design(scaled), tol=task.tol)
+        static = Task(
+            Problem(moments.likelihood, scaled), moments, Design(scaled), tol=task.tol, pilot_alpha=task.pilot_alpha
+        )
         network = _best_lasso(static, static.problem).solution
         K = network.precision
         responses = likelihood.root[:, -p:] + E @ K / K.diagonal() - E
@@ -127,6 +129,8 @@ def stepwise_pilot(task: Task) -> Pilot:
 
 def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = None) -> Fit:
     """The best fit along the plain path, by a generous criterion."""
+    if task.pilot_alpha is not None:
+        return task.fit(problem.at(task.pilot_alpha), None, task.rough_tol).stored()
     # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
     floor = 0.3 / np.sqrt(task.n_values / problem.band.n_variables)
     stopping, fit, last = EarlyStopping(patience=2), None, np.inf

@@ -34,6 +34,8 @@ class Task:
     screening: Screening = field(default_factory=Screening)
     # The data before any column was given normal scores.
     raw: Observations | None = None
+    # A pilot takes this alpha, which similar data have chosen, and does not search.
+    pilot_alpha: float | None = None
 
     @property
     def n(self) -> float:
