@@ -32,24 +32,51 @@ from sparseggm.cli.output import OUT, deliver, protect
     type=click.FloatRange(min=0, min_open=True),
     help="FILE is a covariance or correlation matrix of N samples.",
 )
-@click.option("--intervals", type=choice("bootstrap", "wald"), help="Add intervals to the edges.")
+@click.option("--fdr", type=float, help="Choose the edges by tests at this false discovery rate, such as 0.05.")
+@click.option(
+    "--intervals",
+    type=choice("bootstrap", "wald", "test"),
+    help="Add intervals to the edges; test adds p and q values.",
+)
 @click.option("--resamples", "n_resamples", type=int, help="For the bootstrap (default: 200).")
 @OUT
 @click.option(
     "--graphml", type=click.Path(dir_okay=False, path_type=Path), help="Also write the network for Cytoscape or Gephi."
 )
-def fit(out: Path | None, graphml: Path | None, n: float | None, **options: Any) -> None:
+@click.option(
+    "--pairs", type=click.Path(dir_okay=False, path_type=Path), help="Also write a test of every pair, as CSV."
+)
+def fit(out: Path | None, graphml: Path | None, pairs: Path | None, n: float | None, **options: Any) -> None:
     """Fit a network to FILE: CSV, TSV, Excel, Parquet, SPSS, Stata or GEO, or - for standard input.
 
     The edges go to standard output as CSV, and the summary to standard error.
     """
     from sparseggm.cli.job import prepare
+    from sparseggm.evidence.edges import edge_tests
+    from sparseggm.io import write_csv
 
     protect(options, out, graphml)
+    if pairs is not None:
+        if n is not None:
+            raise ValueError("--pairs needs the data themselves. With --covariance, use --fdr or --intervals test.")
+        _protect_pairs(options, out, graphml, pairs)
     table, model, notes = prepare(options, is_matrix=n is not None)
-    deliver(
-        model.fit(table) if n is None else model.fit_covariance(table, n), out, graphml, options["file"].name, notes
-    )
+    model = model.fit(table) if n is None else model.fit_covariance(table, n)
+    if pairs is not None:
+        tests = edge_tests(table, model)
+        if out is not None:
+            out.mkdir(parents=True, exist_ok=True)
+        write_csv(tests, pairs)
+    deliver(model, out, graphml, options["file"].name, notes)
+
+
+def _protect_pairs(options: dict[str, Any], out: Path | None, graphml: Path | None, pairs: Path) -> None:
+    if graphml is not None and graphml.resolve() == pairs.resolve():
+        raise ValueError(f"--graphml writes {pairs} too. Choose another name for --pairs.")
+    try:
+        protect(options, out, pairs)
+    except ValueError as error:
+        raise ValueError(str(error).replace("--graphml", "--pairs")) from None
 
 
 @click.command()

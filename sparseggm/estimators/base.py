@@ -28,8 +28,10 @@ from sparseggm.penalties import Penalty
 from sparseggm.runtime.threads import threads_for
 from sparseggm.selection.criteria import CRITERIA, make_criterion
 from sparseggm.selection.fitter import SHRINKAGES
+from sparseggm.selection.replication import replication_of
 from sparseggm.selection.search import Selection, tune
 from sparseggm.selection.shrinking import can_shrink, elastic, shrink
+from sparseggm.selection.significance import AllTests, all_tests, discoveries
 from sparseggm.selection.task import MAX_EM_STEPS, Task
 from sparseggm.selection.tuning import Criterion, Tuning
 from sparseggm.selection.uncertainty import bootstrap, check_wald, wald
@@ -109,7 +111,16 @@ class GraphicalModel(FittedModel):
     )
     missing: str = parameter("fit", one_of("fit", "error"), "Fit missing values by EM, or refuse them.")
     intervals: str | None = parameter(
-        None, one_of("bootstrap", "wald") | NONE, "Add intervals for the partial correlations to `edges()`."
+        None,
+        one_of("bootstrap", "wald", "test") | NONE,
+        'Add intervals for the partial correlations to `edges()`. "test" gives those of `edge_tests`, with p and q '
+        "values, which hold although the edges were chosen.",
+    )
+    fdr: float | None = parameter(
+        None,
+        kinds.PROPORTION | NONE,
+        "Choose the edges by `edge_tests` at this false discovery rate, and not by a penalty, and fit them by maximum "
+        "likelihood.",
     )
     n_resamples: int = parameter(200, kinds.whole_number(1), "For the bootstrap.")
     level: float = parameter(0.95, kinds.PROPORTION, "The intervals' confidence level.")
@@ -189,6 +200,10 @@ path_ : DataFrame
         kinds.check_parameters(self)
         if np.size(self.alpha) == 0:
             raise ValueError("alpha must not be an empty sequence.")
+        if self.fdr is not None and not (self._is_automatic and self.shrinkage == "lasso"):
+            raise ValueError("fdr chooses the edges by tests, so it takes no alpha, budget or shrinkage.")
+        if self.fdr is not None and self.intervals not in (None, "test"):
+            raise ValueError(f"fdr gives the intervals of its own tests, so it takes no intervals={self.intervals!r}.")
 
     @property
     def _is_automatic(self) -> bool:
@@ -264,11 +279,15 @@ path_ : DataFrame
         tuning = self._tuning(task.design)
         if self.intervals == "wald":
             check_wald(task)
+        tests = self._test_edges(task) if self.intervals == "test" or self.fdr is not None else None
         with threads_for(task.problem.band.width):
-            selection = elastic(task) if self.shrinkage == "elastic" else tune(task, tuning)
-            if tuning.shrink and can_shrink(task):
-                selection = shrink(selection)
-        fit = selection.fit
+            if tests is not None and self.fdr is not None:
+                selection, tuning = discoveries(task, tests, self.fdr), replace(tuning, adaptive=False)
+            else:
+                selection = elastic(task) if self.shrinkage == "elastic" else tune(task, tuning)
+                selection = shrink(selection) if tuning.shrink and can_shrink(task) else selection
+            fit = selection.fit
+            replication = replication_of(selection.unshrunk or fit, fit.solution)
         if fit.n_em_steps == MAX_EM_STEPS:
             warn_uncertified(
                 f"EM was still moving after {MAX_EM_STEPS} steps",
@@ -282,8 +301,26 @@ path_ : DataFrame
         model = self._describe(task.design, layout) + self._restrictions(task.problem)
         facts = Facts.of(selection, tuning, model, time.perf_counter() - started)
         parts = fit.solution, fit.moments.centring, layout, task.problem.pattern, selection.pattern
-        self._adopt(self._network_type(task.design)(*parts, facts, selection.rows, uncertainty))
+        evidence = uncertainty, tests.at(fit.solution.cells, self.level, self.fdr) if tests else None, replication
+        self._adopt(self._network_type(task.design)(*parts, facts, selection.rows, *evidence))
         return selection
+
+    def _test_edges(self, task: Task) -> AllTests:
+        default = Tuning(make_criterion("ebic", gamma=0.25, cv=5), adaptive=True, refit=True)
+        with threads_for(task.problem.band.width):
+            return all_tests(task, replace(default, pilot=self._tuning(task.design).pilot))
+
+    def replication(self) -> pd.DataFrame:
+        """Whether each batch shows each edge on its own. Small or many batches are taken together, in up to 8 sets.
+
+        Returns
+        -------
+        DataFrame
+            The rows of `edges`. `replication_p` tests the edge without the batch that supports it most. It is
+            `replicated` if that is below 0.05 and no batch clearly has the opposite sign. `heterogeneity_p` tests
+            whether the batches have one value, and each column "in ..." holds a batch's own partial correlation.
+        """
+        return self.network_.edges_by_batch()
 
     def _network_type(self, design: Design) -> type[Network]:
         return Network

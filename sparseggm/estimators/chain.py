@@ -13,10 +13,10 @@ from sparseggm.core.autoregression import Autoregression
 from sparseggm.core.pattern import Pattern
 from sparseggm.data.centring import CENTRES
 from sparseggm.data.edges import as_array
-from sparseggm.data.observations import Observations
+from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.times import following_times, spacings, time_text
 from sparseggm.estimators.changes import changes_between
-from sparseggm.estimators.network import Network
+from sparseggm.estimators.network import Network, labels_of_blocks
 from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band, Toeplitz
 
@@ -121,11 +121,14 @@ class ChainNetwork(Network):
         filled = self.fill(history.at_every_time(tuple(range(self.band.n_times))), sides)
         return [rows.reshape(shape)[:, n_seen : n_seen + steps] for rows in filled]
 
-    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
-        blocks = sources // self.band.n_variables
-        times, lags = as_array(self.block_labels)[blocks], targets // self.band.n_variables - blocks
-        if n_blocks is not None and self.solution.pattern.ties is not None:
-            everywhere = (n_blocks == self.band.n_times - lags) & ((n_blocks > 1) | self.declared.is_stationary)
+    @staticmethod
+    def _place_edges(
+        pattern: Pattern, layout: Layout, sources: Array, targets: Array, n_blocks: Array | None
+    ) -> dict[str, Array]:
+        blocks = sources // pattern.band.n_variables
+        times, lags = as_array(labels_of_blocks(layout))[blocks], targets // pattern.band.n_variables - blocks
+        if n_blocks is not None:
+            everywhere = (n_blocks == pattern.band.n_times - lags) & ((n_blocks > 1) | pattern.is_stationary)
             times = np.where(everywhere, EVERY_TIME, times)
         return {"lag": lags, "time": times}
 

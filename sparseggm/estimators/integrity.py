@@ -10,6 +10,7 @@ from sparseggm.data.margins import LogRatios
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.stationary import StationaryNetwork
 from sparseggm.estimators.summary import summarise
+from sparseggm.selection.significance import METHODS
 
 
 def check_network(network: Network) -> None:
@@ -19,6 +20,7 @@ def check_network(network: Network) -> None:
     for pattern in (network.declared, network.penalised):
         _check_pattern(pattern)
     _check_solution(network)
+    _check_evidence(network)
     summarise(network)  # It reads the remaining facts.
 
 
@@ -93,6 +95,20 @@ def _check_solution(network: Network) -> None:
     if (sure := network.uncertainty) is not None:
         _require(sure.lower.shape == sure.upper.shape == solution.values.shape, "intervals")
         _require(0 < sure.level < 1 and ~(sure.lower > sure.upper), "intervals")
+
+
+def _check_evidence(network: Network) -> None:
+    shape, chances = network.solution.values.shape, []
+    if (tests := network.tests) is not None:
+        _require([column.shape == shape for column in tests.columns().values()], "tests")
+        _require(tests.method in METHODS and 0 < tests.level < 1 and ~(tests.lower > tests.upper), "tests")
+        chances += [tests.p_value, tests.q_value]
+    if (batches := network.replication) is not None:
+        _require(batches.estimates.shape == (len(batches.parts), *shape) and batches.replicated.shape == shape, "tests")
+        _require([0 <= batch < len(network.layout.batches) for part in batches.parts for batch in part], "batches")
+        chances += [batches.replication_p, batches.heterogeneity_p]
+    for values in chances:
+        _require(values.shape == shape and ~((values < 0) | (values > 1)), "tests")
 
 
 def _is_definite(solution: Solution) -> bool:

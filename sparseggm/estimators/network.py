@@ -18,10 +18,17 @@ from sparseggm.data.observations import Layout, Observations
 from sparseggm.data.times import time_text
 from sparseggm.estimators.changes import changes_between
 from sparseggm.estimators.facts import Facts
+from sparseggm.estimators.verdicts import describe_replication, describe_tests
 from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array, Band
 from sparseggm.runtime.memory import require_memory
+from sparseggm.selection.replication import Replication
+from sparseggm.selection.significance import EdgeTests
 from sparseggm.selection.uncertainty import Uncertainty
+
+
+def labels_of_blocks(layout: Layout) -> list[Hashable]:
+    return [time_text(label) if layout.time_columns else label for label in layout.blocks]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +51,8 @@ class Network:
     facts: Facts
     path: list[dict[str, Any]] = field(default_factory=list)
     uncertainty: Uncertainty | None = None
+    tests: EdgeTests | None = None
+    replication: Replication | None = None
 
     # What a diagonal block of the matrix stands for, what one independent unit is called, and NetworkX's class.
     block_name: ClassVar[str | None] = None
@@ -63,7 +72,7 @@ class Network:
 
     @property
     def block_labels(self) -> list[Hashable]:
-        return [time_text(label) if self.layout.time_columns else label for label in self.layout.blocks]
+        return labels_of_blocks(self.layout)
 
     @cached_property
     def scale(self) -> Array:
@@ -134,23 +143,52 @@ class Network:
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
         """A row for each non-zero parameter off the diagonal; with `expand`, for each cell that it covers."""
+        return self._edges(expand)
+
+    def edges_by_batch(self) -> pd.DataFrame:
+        if self.replication is None:
+            raise ValueError("There is nothing to compare: that needs edges, and batches worth two sets of 20 samples.")
+        return self._edges(by_batch=True).drop(columns="precision")
+
+    def _edges(self, expand: bool = False, by_batch: bool = False) -> pd.DataFrame:
         table, rows, columns, owners = edge_columns(self.in_data_units, self.layout.variables, expand)
-        pattern, n_blocks = self.solution.pattern, np.ones(len(owners), dtype=int)
-        if pattern.ties is not None and not expand:
-            numbers = pattern.labels.ravel()[self.solution.cells[owners]]
-            n_blocks = pattern.n_times_seen[numbers] if self.block_name else n_blocks
-            n_pairs = np.ceil(pattern.counts[numbers] / (2 * n_blocks)).astype(int)
-        else:
-            n_pairs = n_blocks
-        table |= self._place_edges(rows, columns, None if expand else n_blocks)
-        table |= {"tied_pairs": n_pairs} if (n_pairs > 1).any() else {}
+        table |= self.places(self.declared, self.layout, rows, columns, self._effects(rows, columns), expand)
         if (sure := self.uncertainty) is not None:
             table |= {"lower": sure.lower[owners], "upper": sure.upper[owners]}
             table |= {} if sure.frequency is None else {"frequency": sure.frequency[owners]}
+        if self.tests is not None:
+            table |= {name: column[owners] for name, column in self.tests.columns().items()}
+        if (batches := self.replication) is not None:
+            table["replicated"] = batches.replicated[owners]
+            if by_batch:
+                table["replication_p"] = batches.replication_p[owners]
+                table["heterogeneity_p"] = batches.heterogeneity_p[owners]
+                names = ["+".join(str(self.layout.batches[batch]) for batch in part) for part in batches.parts]
+                table |= {f"in {name}": row[owners] for name, row in zip(names, batches.estimates, strict=True)}
         return strongest_first(table, table["partial_correlation"])
 
-    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
-        """The columns that say where edges lie, from their rows and columns and the blocks that each stands for."""
+    def _effects(self, sources: Array, targets: Array) -> Array | None:
+        return None
+
+    @classmethod
+    def places(
+        cls, pattern: Pattern, layout: Layout, rows: Array, columns: Array, effects: Array | None, expand: bool = False
+    ) -> dict[str, Array]:
+        """The columns that say where some parameters lie, or with `expand` some cells; and any `effects`."""
+        n_blocks = n_pairs = np.ones(len(rows), dtype=int)
+        if is_tied := pattern.ties is not None and not expand:
+            numbers = pattern.labels.ravel()[pattern.band.cells(rows, columns)]
+            n_blocks = pattern.n_times_seen[numbers] if cls.block_name else n_blocks
+            n_pairs = np.ceil(pattern.counts[numbers] / (2 * n_blocks)).astype(int)
+        table = cls._place_edges(pattern, layout, rows, columns, n_blocks if is_tied else None)
+        table |= {} if effects is None else {"effect": effects}
+        return table | ({"tied_pairs": n_pairs} if (n_pairs > 1).any() else {})
+
+    @staticmethod
+    def _place_edges(
+        pattern: Pattern, layout: Layout, sources: Array, targets: Array, n_blocks: Array | None
+    ) -> dict[str, Array]:
+        """From the edges' rows and columns, and the blocks that each stands for if they are tied."""
         return {}
 
     def pair_edges(self) -> pd.DataFrame:
@@ -190,6 +228,15 @@ class Network:
     def describe_edges(self) -> str:
         return count(np.not_equal(*self.band.positions(self.solution.cells)).sum(), "edge")
 
+    def describe_evidence(self) -> list[tuple[str, str]]:
+        """What the tests of the edges found, and how far the batches agree."""
+        is_edge, rows = np.not_equal(*self.band.positions(self.solution.cells)), []
+        if self.tests is not None:
+            rows.append(("Tests", describe_tests(self.tests, is_edge)))
+        if self.replication is not None:
+            rows.append(("Replication", describe_replication(self.replication, is_edge)))
+        return rows
+
 
 class GroupNetwork(Network):
     """A block for each group."""
@@ -200,8 +247,11 @@ class GroupNetwork(Network):
     def matched(self, data: Observations) -> tuple[Network, Observations]:
         return self, data
 
-    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
-        return {"group": as_array(self.layout.groups)[sources // self.band.n_variables]}
+    @staticmethod
+    def _place_edges(
+        pattern: Pattern, layout: Layout, sources: Array, targets: Array, n_blocks: Array | None
+    ) -> dict[str, Array]:
+        return {"group": as_array(layout.groups)[sources // pattern.band.n_variables]}
 
     def changes(self) -> pd.DataFrame:
         require_memory(2 * self.band.size**2, f"Comparing every pair of {self.band.n_times:,} groups")

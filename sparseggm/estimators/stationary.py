@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sparseggm.core.autoregression import Autoregression
+from sparseggm.core.pattern import Pattern
 from sparseggm.core.precision import Precision
 from sparseggm.core.solution import Solution
 from sparseggm.core.var import as_strips
@@ -182,11 +183,16 @@ class StationaryNetwork(ChainNetwork):
     def pair_edges(self) -> pd.DataFrame:
         return ChainNetwork.edges(self, expand=self.solution.pattern.ties is not None)
 
-    def _place_edges(self, sources: Array, targets: Array, n_blocks: Array | None) -> dict[str, Array]:
+    @staticmethod
+    def _place_edges(
+        pattern: Pattern, layout: Layout, sources: Array, targets: Array, n_blocks: Array | None
+    ) -> dict[str, Array]:
+        return {"lag": targets // pattern.band.n_variables, "time": np.full(len(sources), EVERY_TIME, dtype=object)}
+
+    def _effects(self, sources: Array, targets: Array) -> Array:
         p, deviations = self.band.n_variables, self.centring.deviations
         assert deviations is not None
-        effects = as_strips(np.full((p, p), np.nan), self.process.rescaled(1 / deviations).slopes)[0, sources, targets]
-        return {"lag": targets // p, "time": np.full(len(sources), EVERY_TIME, dtype=object), "effect": effects}
+        return as_strips(np.full((p, p), np.nan), self.process.rescaled(1 / deviations).slopes)[0, sources, targets]
 
     def changes(self) -> pd.DataFrame:
         """There are none."""

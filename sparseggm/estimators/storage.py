@@ -29,6 +29,8 @@ from sparseggm.estimators.stationary import StationaryNetwork, VarNetwork
 from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.runtime.files import replacing
 from sparseggm.runtime.memory import TooLargeError, require_memory
+from sparseggm.selection.replication import Replication
+from sparseggm.selection.significance import EdgeTests
 from sparseggm.selection.uncertainty import Uncertainty
 
 FORMAT_VERSION = 2
@@ -45,6 +47,8 @@ _FIELDS = {
     LogRatios: "floors",
     Layout: "variables times groups batches covariates is_labelled time_columns step time_format segment_format",
     Uncertainty: "method level lower upper frequency",
+    EdgeTests: "method level n_tests widening fdr lower upper p_value q_value",
+    Replication: "parts estimates replication_p heterogeneity_p replicated",
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
@@ -103,7 +107,7 @@ def reading(path: str | PathLike[str]) -> Iterator[SavedModel]:
 
 
 def _content(network: Network) -> dict[str, Any]:
-    parts = ("band", "solution", "centring", "layout", "declared", "penalised", "uncertainty")
+    parts = ("band", "solution", "centring", "layout", "declared", "penalised", "uncertainty", "tests", "replication")
     return {name: _fields(getattr(network, name)) for name in parts} | {
         "network": type(network).__name__,
         "transform": _fields(network.centring.transform),
@@ -138,6 +142,8 @@ def _network(content: dict[str, Any]) -> Network:
         Facts(**content["facts"] | {"screening": Screening(**content["facts"]["screening"])}),
         content["path"],
         content["uncertainty"] and Uncertainty(**content["uncertainty"]),
+        EdgeTests(**content["tests"]) if content.get("tests") else None,
+        Replication(**content["replication"]) if content.get("replication") else None,
     )
 
 
