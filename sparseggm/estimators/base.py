@@ -305,10 +305,10 @@ path_ : DataFrame
         self._adopt(self._network_type(task.design)(*parts, facts, selection.rows, *evidence))
         return selection
 
-    def _test_edges(self, task: Task) -> AllTests:
+    def _test_edges(self, task: Task, may_rank: bool = False) -> AllTests:
         default = Tuning(make_criterion("ebic", gamma=0.25, cv=5), adaptive=True, refit=True)
         with threads_for(task.problem.band.width):
-            return all_tests(task, replace(default, pilot=self._tuning(task.design).pilot))
+            return all_tests(task, replace(default, pilot=self._tuning(task.design).pilot), may_rank)
 
     def replication(self) -> pd.DataFrame:
         """Whether each batch shows each edge on its own. Small or many batches are taken together, in up to 8 sets.

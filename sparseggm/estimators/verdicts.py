@@ -15,10 +15,10 @@ def describe_tests(tests: EdgeTests, is_edge: Array) -> str:
     else:
         text = f"{np.sum(tests.q_value <= tests.fdr):,} of {count(tests.n_tests, 'possible edge')} pass at a false "
         text += f"discovery rate of {tests.fdr:g}"
-    text += f"; {METHODS[tests.method]}"
+    text += f"; each pair given {METHODS[tests.method]}"
     if tests.widening > 1:
-        text += f"; errors widened by {tests.widening - 1:.0%}, since the network is too dense to find them all"
-    return text + f"; {tests.level:.0%} intervals" * (tests.method != "shrinkage")
+        text += f"; errors widened by {tests.widening - 1:.0%}, since the network is too dense to find all the neighbours"
+    return text + f"; {tests.level:.0%} intervals"
 
 
 def describe_replication(batches: Replication, is_edge: Array) -> str:

@@ -1,5 +1,6 @@
 """A test of every pair of variables."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def edge_tests(X: Any, estimator: GraphicalModel | None = None) -> pd.DataFrame:
 
     Each pair is tested given all the other variables, or where samples are fewer, given the neighbours of its two
     ends. No penalty enters, so the tests hold for chosen edges too. With under 30 samples the pairs are ranked by
-    shrinkage, as in GeneNet, and have no intervals.
+    shrinkage, as in GeneNet: they have no intervals, and an indirect edge may have a small q value too.
 
     Parameters
     ----------
@@ -63,7 +64,14 @@ def edge_tests(X: Any, estimator: GraphicalModel | None = None) -> pd.DataFrame:
     model = SparseGGM() if estimator is None else clone(estimator)
     model._begin()
     task, layout = model._pose(*model._prepare(X))
-    return _table(model._test_edges(task), task, layout, model._network_type(task.design), model.level)
+    tests = model._test_edges(task, may_rank=True)
+    if tests.method == "shrinkage":
+        warnings.warn(
+            "The samples are too few to tell direct edges from indirect ones, so the pairs are ranked by shrinkage. "
+            "The p and q values say how far a pair stands out from the rest, and bound no share of false edges.",
+            stacklevel=2,
+        )
+    return _table(tests, task, layout, model._network_type(task.design), model.level)
 
 
 def _table(tests: AllTests, task: Task, layout: Layout, kind: type[Network], level: float) -> pd.DataFrame:

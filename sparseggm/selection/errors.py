@@ -1,4 +1,4 @@
-"""What gaps, levels, ranks and ties do to the estimates of edges."""
+"""What gaps, levels, ranks, heavy tails and ties do to the estimates of edges."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from sparseggm.selection.task import Fit, Task
 
 # Spearman's and Kendall's correlations are as noisy as if each variable had an error of this variance.
 _RANK_ERROR = 0.047
+_TOLERATED_KURTOSIS = 1.03
 _CHUNK = 2**22
 
 
@@ -24,8 +25,37 @@ def estimate(task: Task, fit: Fit | None, blocks: list[Regressions], cells: Arra
                 found = _after_em(fit, block, own, found)
             elif task.design.uses_ranks or task.moments.noise is not None:
                 found = found._replace(error=found.error * np.sqrt(_noise(task, block, own)))
+            found = found._replace(error=found.error * np.sqrt(_kurtosis(block, own)))
             parts.append(np.where((found.df >= 1) & np.isfinite(found).all(axis=0), found, np.nan))
     return Estimates(*np.hstack(parts))
+
+
+def typical_noise(task: Task) -> float:
+    """The factor on the variance of most correlations."""
+    return 1.0 if task.moments.noise is None else float(np.median(task.moments.noise))
+
+
+def _kurtosis(block: Regressions, cells: Array) -> Array | float:
+    """The factor on each cell's variance where some rows spread more than others (Muirhead and Waternaux 1980).
+
+    It is the mean over pairs of residuals of E x²y², over its Gaussian value. Each lag has its own.
+    """
+    band, p = block.pattern.band, block.pattern.band.n_variables
+    if block.sample.rows is None or p == 1:
+        return 1.0
+    residuals, factors = block.residuals(), np.ones(band.order + 1)
+    residuals = (residuals / np.sqrt(np.mean(residuals**2, axis=0) + 1e-300)).reshape(len(residuals), -1, p)
+    # A window's past is not given its own past, which blurs a wide row into the next.
+    for lag in range(band.order + 1):
+        later = slice(-1 if block.order else lag, None)
+        earlier = slice(block.order - lag if block.order else 0, residuals.shape[1] - lag)
+        x, y = residuals[:, earlier].reshape(-1, p), residuals[:, later].reshape(-1, p)
+        seen = np.mean(np.sum(x**2, axis=1) * np.sum(y**2, axis=1) - np.sum((x * y) ** 2, axis=1))
+        squares = (x.T @ y / len(x)) ** 2
+        factor = seen / (p * (p - 1) + 2 * (squares.sum() - squares.trace()))
+        factors[lag] = factor if factor > _TOLERATED_KURTOSIS + 2 * np.sqrt(8 / len(x)) / p else 1.0
+    rows, columns = band.positions(cells)
+    return factors[columns // p - rows // p]
 
 
 def _overlap(block: Regressions, cells: Array) -> tuple[Array | float, Array]:

@@ -1,5 +1,6 @@
 """An estimate and a standard error for any cell of Θ, which no penalty has shrunk."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,7 +10,7 @@ import numpy as np
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.var import process_of
 from sparseggm.linalg.band import Array, Toeplitz
-from sparseggm.selection.neighbours import RIDGE, conditional_covariances, find_neighbours
+from sparseggm.selection.neighbours import RIDGE, Neighbourhoods, conditional_covariances
 from sparseggm.selection.samples import Sample
 
 _CHUNK = 2**16
@@ -34,14 +35,17 @@ class Regressions:
     Attributes
     ----------
     neighbours, parents
-        Padded rows of variables; None for all. A window's `parents` are the neighbours within its past.
+        None for all. A window's `parents` are the neighbours within its past.
+    is_shrunken
+        If so, a chain's edges are read from its window alone: the past's precision is shrunk less, and would cancel it.
     """
 
     sample: Sample
     pattern: Pattern
     has_effects: bool
-    neighbours: Array | None = None
-    parents: Array | None = None
+    neighbours: Neighbourhoods | None = None
+    parents: Neighbourhoods | None = None
+    is_shrunken: bool = False
 
     @property
     def order(self) -> int:
@@ -52,24 +56,27 @@ class Regressions:
     def n_past(self) -> int:
         return self.order * self.pattern.band.n_variables
 
-    def on_neighbours(self, n: float) -> Self:
-        """With so few neighbours that a pair's leave at least half of `n` samples."""
-        C, band, past = self.sample.covariance, self.pattern.band, self.n_past
-        others = ~np.eye(len(C), dtype=bool)
+    def on_neighbours(self, n: float, noise: float = 1.0) -> Self:
+        """With so few neighbours that a pair's leave half of `n` samples. A variable's own lags are among them.
+
+        `noise` is a factor on the variance of the correlations.
+        """
+        C, band, past, worth = self.sample.covariance, self.pattern.band, self.n_past, self.sample.n / noise
+        others, variables = ~np.eye(len(C), dtype=bool), np.arange(len(C)) % band.n_variables
+        own = variables[:, None] == variables
         if not self.order:
             block = self.sample.offset // band.n_variables
             weights = self.pattern.cell_weights
             weights = weights[block] if len(C) == band.n_variables else band.to_dense(weights, outside=np.inf)
-            allowed, forced = others & (weights < np.inf), weights == 0
-            return replace(self, neighbours=find_neighbours(C, self.sample.n, allowed, forced, int(n / 4)))
+            allowed, forced = others & (weights < np.inf), own | (weights == 0)
+            return replace(self, neighbours=Neighbourhoods(C, worth, allowed, forced, int(n / 4)))
         # A zero of the process need be none of its windows' precision.
-        own = np.tile(np.eye(band.n_variables, dtype=bool), (self.order + 1, self.order + 1))
         most = int(n / 4 / (1 if self.has_effects else self.order + 1))
-        neighbours = find_neighbours(C, self.sample.n, others, own, most)
-        others[:, past:] = False
+        neighbours = Neighbourhoods(C, worth, others, own, most)
+        others = others & (np.arange(len(C)) < past)
         if self.has_effects:
             others[past:, :past] = process_of(self.pattern.cell_weights < np.inf).slopes != 0
-        return replace(self, neighbours=neighbours, parents=find_neighbours(C, self.sample.n, others, own, int(n / 4)))
+        return replace(self, neighbours=neighbours, parents=Neighbourhoods(C, worth, others, own, int(n / 4)))
 
     @cached_property
     def _inverses(self) -> dict[int, Array]:
@@ -80,31 +87,53 @@ class Regressions:
     def _past(self) -> Array:
         return np.ascontiguousarray(self.sample.covariance[: self.n_past, : self.n_past])
 
-    def _precisions(self, focal: Array, of_past: bool = False) -> tuple[Array, Array]:
-        """The block of the precision at each row of `focal`, with its residual degrees of freedom."""
-        C = self._past if of_past else self.sample.covariance
-        if self.neighbours is None:
-            blocks, sizes = self._inverses[len(C)][focal[:, :, None], focal[:, None]], np.full(len(focal), len(C))
-        else:
-            covariances, sizes = conditional_covariances(C, self.neighbours, focal)
-            blocks, sizes = np.linalg.inv(covariances), sizes + focal.shape[1]
-        df = self.sample.n - sizes
-        return blocks * (df / self.sample.n)[:, None, None], df
+    def _precisions(self, nodes: Array) -> Iterator[tuple[Array, Array]]:
+        """The precision's block at each of `nodes`, of shape (cells, variables, times), and its degrees of freedom.
+
+        For several times, the same then follows for the window's past.
+        """
+        n_parts = 1 if self.is_shrunken else nodes.shape[2]
+        around = self.neighbours and self.neighbours.around(nodes.reshape(len(nodes), -1))
+        for C, times in [(self.sample.covariance, nodes), (self._past, nodes[:, :, :-1])][:n_parts]:
+            focal = times.reshape(len(nodes), -1)
+            if around is None:
+                blocks, sizes = self._inverses[len(C)][focal[:, :, None], focal[:, None]], np.full(len(focal), len(C))
+            else:
+                covariances, sizes = conditional_covariances(C, focal, *around)
+                blocks, sizes = np.linalg.inv(covariances), sizes + focal.shape[1]
+            df = self.sample.n - sizes
+            yield (blocks * (df / self.sample.n)[:, None, None]).reshape(*times.shape, *times.shape[1:]), df
 
     @cached_property
     def diagonal(self) -> Array:
         """Of the sample's precision."""
-        return self._precisions(np.arange(len(self.sample.covariance))[:, None])[0][:, 0, 0]
+        return next(self._precisions(np.arange(len(self.sample.covariance))[:, None, None]))[0].ravel()
 
     def squared_precision(self) -> Array:
         """The square of each entry of the sample's precision, or of those that join neighbours."""
         if self.neighbours is None:
             return (self._inverses[side := len(self.diagonal)] * (1 - side / self.sample.n)) ** 2
-        squares, (rows, places) = np.diag(self.diagonal**2), np.nonzero(self.neighbours >= 0)
-        columns = self.neighbours[rows, places]
-        entries = self._precisions(np.column_stack([rows, columns]))[0][:, 0, 1]
-        squares[rows, columns] = squares[columns, rows] = entries**2
+        squares, (rows, places) = np.diag(self.diagonal**2), np.nonzero(self.neighbours.table >= 0)
+        columns = self.neighbours.table[rows, places]
+        if len(rows):
+            blocks, _ = next(self._precisions(np.column_stack([rows, columns])[:, :, None]))
+            squares[rows, columns] = squares[columns, rows] = blocks[:, 0, 0, 1, 0] ** 2
         return squares
+
+    def residuals(self) -> Array:
+        """Of the sample's rows, each variable given the others, up to a factor."""
+        rows, C = self.sample.rows, self.sample.covariance
+        assert rows is not None
+        if self.neighbours is None:
+            return rows @ self._inverses[len(C)]
+        table = self.neighbours.table[:, (self.neighbours.table >= 0).any(axis=0)]
+        used, identity, residuals = table >= 0, np.eye(table.shape[1]), rows.copy()
+        grams = np.where(used[:, :, None] & used[:, None], C[table[:, :, None], table[:, None]], identity)
+        products = used * np.take_along_axis(C, table, axis=1)
+        slopes = np.linalg.solve(grams * (1 + RIDGE * identity), products[:, :, None])[:, :, 0]
+        for others, slope in zip(table.T, slopes.T, strict=True):
+            residuals -= rows[:, others] * slope
+        return residuals
 
     def ends(self, cells: Array) -> tuple[Array, Array]:
         """The sample's two variables for each cell. In a window the later one is the present."""
@@ -130,17 +159,14 @@ class Regressions:
         return Estimates(*out)
 
     def _undirected(self, nodes: Array, lag: int) -> Estimates:
-        """`nodes` has the shape (cells, variables, times).
+        """From `nodes`, as `_precisions` takes them.
 
         A chain's block is the sum along a block diagonal of its window's precision, less that of the window's past.
         The two are nested, so their variances subtract too.
         """
         totals = np.zeros((4, len(nodes)))
-        for dropped in range(min(nodes.shape[2], 2))[::-1]:
-            focal = nodes[:, :, : nodes.shape[2] - dropped]
-            blocks, df = self._precisions(focal.reshape(len(nodes), -1), of_past=dropped > 0)
-            X = blocks.reshape(*focal.shape, *focal.shape[1:])
-            early, late = slice(max(focal.shape[2] - lag, 0)), slice(lag, None)
+        for dropped, (X, df) in reversed(list(enumerate(self._precisions(nodes)))):
+            early, late = slice(X.shape[2] - lag), slice(lag, None)
             first, second, across = X[:, 0, :, 0], X[:, -1, :, -1], X[:, 0, early, -1, late]
             variance = np.einsum("cst,cst->c", first[:, early, early], second[:, late, late])
             variance += np.einsum("cst,cts->c", across, across) - np.einsum("ctt->c", across) ** 2
@@ -161,7 +187,7 @@ class Regressions:
                 variances[targets - past],
                 df,
             )
-        G, sizes = conditional_covariances(C, self.parents, pairs)
+        G, sizes = conditional_covariances(C, pairs, *self.parents.around(pairs))
         slopes = G[:, 0, 1] / G[:, 0, 0]
         return slopes, G[:, 0, 0], G[:, 1, 1] - slopes * G[:, 0, 1], self.sample.n - sizes - 2
 

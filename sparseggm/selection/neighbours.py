@@ -4,6 +4,9 @@ Given the neighbours of both its ends, a pair has the partial correlation that i
 neighbour that one end misses biases it only if the other misses it too (Belloni, Chernozhukov and Hansen 2014).
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy.special import stdtrit
 
@@ -12,36 +15,77 @@ from sparseggm.runtime.jit import kernel
 
 # It lets variables copy each other.
 RIDGE = 1e-9
+# The false neighbours that each variable may expect. More cost power, and fewer the level: see benchmarks/edge_tests.py.
+_FALSE_NEIGHBOURS = 0.1
 
 
-def find_neighbours(covariance: Array, n: float, allowed: Array, forced: Array, most: int) -> Array:
-    """A row for each variable, padded with -1: its `forced` neighbours, and then others by forward selection.
+@dataclass(frozen=True, eq=False)
+class Neighbourhoods:
+    """Each variable's `forced` neighbours, and then `allowed` ones by forward selection, up to `most` in all."""
 
-    A false neighbour costs only a degree of freedom, so about one is let in for each variable.
-    """
-    levels = np.minimum(1 / np.maximum(allowed.sum(axis=1), 1), 0.1)
-    squares = stdtrit(max(n - 2, 1), levels / 2) ** 2
-    neighbours = np.full((len(covariance), max(most, 1)), -1)
-    _select(np.ascontiguousarray(covariance), allowed, forced, squares, float(n), neighbours)
-    return neighbours
+    covariance: Array
+    n: float
+    allowed: Array
+    forced: Array
+    most: int
+
+    @cached_property
+    def table(self) -> Array:
+        """A row for each variable, padded with -1."""
+        nodes = np.arange(len(self.covariance))
+        return self._selected(nodes, nodes[:, None])
+
+    @cached_property
+    def _is_selected(self) -> Array:
+        matrix, (rows, places) = np.zeros(self.allowed.shape, dtype=bool), np.nonzero(self.table >= 0)
+        matrix[rows, self.table[rows, places]] = True
+        return matrix & ~self.forced
+
+    @cached_property
+    def _thresholds(self) -> Array:
+        """On t², for a variable to enter."""
+        levels = _FALSE_NEIGHBOURS / np.maximum(self.allowed.sum(axis=1), 1)
+        return stdtrit(max(self.n - 2, 1), levels / 2) ** 2
+
+    def _selected(self, nodes: Array, barred: Array) -> Array:
+        table, C = np.full((len(nodes), max(self.most, 1)), -1), np.ascontiguousarray(self.covariance)
+        nodes, barred = np.ascontiguousarray(nodes), np.ascontiguousarray(barred)
+        _select(C, self.allowed, self.forced, self._thresholds, float(self.n), nodes, barred, table)
+        return table
+
+    def around(self, focal: Array) -> tuple[Array, Array]:
+        """A table of neighbours, and the row of it for each of `focal`.
+
+        Those of one row of `focal` are chosen without the rest of that row. Else a false neighbour would stand in for
+        a true one, or draw in others that flatter it, and pass its own test.
+        """
+        rows, places = np.nonzero(self._is_selected[focal[:, :, None], focal[:, None]].any(axis=2))
+        lists = focal.copy()
+        lists[rows, places] = len(self.table) + np.arange(len(rows))
+        return np.vstack([self.table, self._selected(focal[rows, places], focal[rows])]), lists
 
 
-def conditional_covariances(covariance: Array, neighbours: Array, focal: Array) -> tuple[Array, Array]:
-    """Of each row of `focal` variables, given their neighbours within `covariance`; and how many those were."""
+def conditional_covariances(covariance: Array, focal: Array, table: Array, lists: Array) -> tuple[Array, Array]:
+    """Of each row of `focal` variables, given those of their neighbours that `covariance` has; and their number."""
     out, counts = np.empty((len(focal), focal.shape[1], focal.shape[1])), np.empty(len(focal))
-    _condition(np.ascontiguousarray(covariance), neighbours, np.ascontiguousarray(focal), out, counts)
+    _condition(*map(np.ascontiguousarray, (covariance, focal, table, lists)), out, counts)
     return out, counts
 
 
 @kernel
-def _select(C: Array, allowed: Array, forced: Array, squares: Array, n: float, neighbours: Array) -> None:
-    side, most = neighbours.shape
+def _select(
+    C: Array, allowed: Array, forced: Array, squares: Array, n: float, nodes: Array, barred: Array, table: Array
+) -> None:
+    side, most = len(C), table.shape[1]
     basis, shared, left, variances = np.empty((most, side)), np.empty(side), np.empty(side), np.empty(side)
     for k in range(side):
         variances[k] = C[k, k]
-    for i in range(side):
+    for row, i in enumerate(nodes):
         for k in range(side):
             shared[k], left[k] = C[i, k], variances[k]
+        for k in barred[row]:
+            if k != i and not forced[i, k]:
+                left[k] = 0.0
         for size in range(most):
             best, gain = -1, left[i] * squares[i] / (squares[i] + max(n - size - 2, 1.0))
             for k in range(side):
@@ -53,7 +97,7 @@ def _select(C: Array, allowed: Array, forced: Array, squares: Array, n: float, n
                         best, gain = k, shared[k] ** 2 / left[k]
             if best < 0 or left[i] < 1e-6 * variances[i]:
                 break
-            neighbours[i, size], new, root = best, basis[size], np.sqrt(left[best])
+            table[row, size], new, root = best, basis[size], np.sqrt(left[best])
             for k in range(side):
                 new[k] = C[best, k] / root
             for earlier in basis[:size]:
@@ -66,18 +110,18 @@ def _select(C: Array, allowed: Array, forced: Array, squares: Array, n: float, n
 
 
 @kernel
-def _condition(C: Array, neighbours: Array, focal: Array, out: Array, counts: Array) -> None:
+def _condition(C: Array, focal: Array, table: Array, lists: Array, out: Array, counts: Array) -> None:
     """Cholesky's steps through the neighbours, which come first, leave the focal variables' Schur complement."""
     side, width = len(C), focal.shape[1]
-    largest = width * (neighbours.shape[1] + 1)
+    largest = width + lists.shape[1] * table.shape[1]
     members, taken = np.empty(largest, np.int64), np.full(side, -1)
     lower, inverses = np.empty((largest, largest)), np.empty(largest)
     for row in range(len(focal)):
         size = 0
         for node in focal[row]:
             taken[node] = row
-        for node in focal[row]:
-            for other in neighbours[node]:
+        for place in lists[row]:
+            for other in table[place]:
                 if other < 0:
                     break
                 if other < side and taken[other] != row:

@@ -12,7 +12,7 @@ from sparseggm.selection.samples import Sample
 
 FEWEST_PAIRS = 100
 # This share of the pairs, the weakest, are taken to be null.
-_NULL_SHARE = 0.75
+_NULL_SHARE = 0.95
 
 
 def intensity(sample: Sample) -> float:

@@ -9,7 +9,7 @@ from sparseggm.core.solution import Solution
 from sparseggm.core.var import VarLikelihood
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import TooLargeError
-from sparseggm.selection.errors import estimate, pool, residual_correlations
+from sparseggm.selection.errors import estimate, pool, residual_correlations, typical_noise
 from sparseggm.selection.estimates import Regressions
 from sparseggm.selection.samples import samples_of
 from sparseggm.selection.significance import PLENTY
@@ -65,7 +65,11 @@ def replication_of(fit: Fit, solution: Solution) -> Replication | None:
         return None
     pattern, n = task.problem.pattern, min(worth[part].sum() for part in parts)
     whole = Regressions(sample, pattern, isinstance(task.problem.likelihood, VarLikelihood))
-    whole = whole if n >= PLENTY * len(sample.covariance) and task.design.margins != "clr" else whole.on_neighbours(n)
+    whole = (
+        whole
+        if n >= PLENTY * len(sample.covariance) and task.design.margins != "clr"
+        else whole.on_neighbours(n, typical_noise(task))
+    )
     is_edge = np.not_equal(*band.positions(solution.cells))
     cells, owners = pattern.entries(solution.cells[is_edge])
     found = np.full((3, len(parts), len(is_edge)), np.nan)

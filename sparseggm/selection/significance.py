@@ -13,7 +13,7 @@ from sparseggm.core.var import VarLikelihood
 from sparseggm.data.windows import WindowDesign
 from sparseggm.linalg.band import Array
 from sparseggm.penalties import LowRank
-from sparseggm.selection.errors import estimate, pool, residual_correlations
+from sparseggm.selection.errors import estimate, pool, residual_correlations, typical_noise
 from sparseggm.selection.estimates import Estimates, Regressions
 from sparseggm.selection.ranking import intensity, null_df
 from sparseggm.selection.samples import LEVEL_COST, Sample, samples_of
@@ -23,13 +23,11 @@ from sparseggm.selection.tuning import Tuning
 from sparseggm.solvers.table import SolverError
 
 # What each pair is conditioned on, as the table names it and as the summary says it.
-METHODS = {
-    "full": "each pair given all the other variables",
-    "neighbours": "each pair given the neighbours of its two ends",
-    "shrinkage": "ranked by shrunken partial correlations, since the samples are too few for more",
-}
+METHODS = {"full": "all the other variables", "neighbours": "the neighbours of its two ends"}
 # With so many samples for each variable, conditioning on them all costs little power.
-PLENTY = 4
+PLENTY = 10
+# With so many, EM can fit every edge.
+_ENOUGH_FOR_EM = 4
 _FEW_SAMPLES, _FEWEST_SAMPLES, _FEWEST_DF = 30, 4, 5
 _TOLERATED_SPREAD = 1.05
 # A series must forget its past this many times over for Student's t to hold.
@@ -139,7 +137,7 @@ def _check_forgetful(task: Task, block: Regressions) -> None:
         )
 
 
-def all_tests(task: Task, default: Tuning) -> AllTests:
+def all_tests(task: Task, default: Tuning, may_rank: bool = False) -> AllTests:
     """Only gaps and levels need a fit. It has the `default` tuning, since a user's penalty could bias the tests."""
     _check_testable(task)
     is_clustered = getattr(task.design, "clusters", None) is not None
@@ -160,16 +158,22 @@ def all_tests(task: Task, default: Tuning) -> AllTests:
             found = pool(pattern, cells, owners, found, residual_correlations(blocks, cells, found))
         return AllTests(pattern, representatives, found, blocks, method, widening)
 
-    can_invert = n - side >= _FEWEST_DF and task.design.margins != "clr"
-    if n < _FEW_SAMPLES and not (can_invert and n >= 1.5 * side):
+    # Log-ratios are singular, and correlations that were found pair by pair are nearly so long before n falls to p.
+    least = np.inf if task.design.margins == "clr" else side * (PLENTY if task.design.uses_ranks else 1.5)
+    can_invert = n >= max(least, side + _FEWEST_DF)
+    if n < _FEW_SAMPLES and not can_invert:
+        if not may_rank:
+            raise UntestableError(
+                f"Data that are worth {n:.3g} samples cannot tell direct edges from indirect ones at any given error "
+                f"rate: that takes {_FEW_SAMPLES}. To rank the pairs by shrinkage, use edge_tests, or --pairs FILE."
+            )
         return tests("shrinkage", *_by_shrinkage(blocks, cells))
     if blocks[0].order:
         _check_forgetful(task, blocks[0])
-    if not can_invert or n >= _FEW_SAMPLES and n < PLENTY * side:
-        local = [block.on_neighbours(block.sample.n) for block in blocks]
+    if not can_invert or _FEW_SAMPLES <= n < PLENTY * side:
+        local = [block.on_neighbours(block.sample.n, typical_noise(task)) for block in blocks]
         found = estimate(task, fit, local, cells)
-        widening = _excess_spread(found)
-        if widening == 1 or not (can_invert and n >= 1.5 * side):
+        if (widening := _excess_spread(found)) == 1 or not can_invert:
             return tests("neighbours", local, found, widening)
     return tests("full", blocks, estimate(task, fit, blocks, cells))
 
@@ -178,7 +182,7 @@ def _filling_fit(task: Task, default: Tuning) -> Fit:
     """It must be flexible enough not to pass its own errors on: with plenty of samples, it has every edge."""
     task = replace(task, problem=replace(task.problem, coupling=None, non_negative=False, constraints=None))
     band = task.problem.band
-    if task.n >= PLENTY * max(band.width, band.size * (band.order > 0)) and task.design.margins != "clr":
+    if task.n >= _ENOUGH_FOR_EM * max(band.width, band.size * (band.order > 0)) and task.design.margins != "clr":
         return _unpenalised(task, task.problem.pattern)
     return tune(task, default).fit
 
@@ -203,7 +207,7 @@ def _by_shrinkage(blocks: list[Regressions], cells: Array) -> tuple[list[Regress
     for block in blocks:
         C, weight, offset = block.sample.covariance, intensity(block.sample), block.sample.offset
         sample = Sample((1 - weight) * C + weight * np.diag(C.diagonal()), huge, offset=offset)
-        shrunken.append(replace(block, sample=sample))
+        shrunken.append(replace(block, sample=sample, is_shrunken=True))
         for lag in range(band.order + 1):
             at = (rows >= offset) & (rows < offset + len(C)) & (lags == lag)
             value, error, _ = shrunken[-1].estimates(cells[at])
