@@ -17,7 +17,9 @@ def describe_tests(tests: EdgeTests, is_edge: Array) -> str:
         text += f"discovery rate of {tests.fdr:g}"
     text += f"; each pair given {METHODS[tests.method]}"
     if tests.widening > 1:
-        text += f"; errors widened by {tests.widening - 1:.0%}, since the network is too dense to find all the neighbours"
+        text += (
+            f"; errors widened by {tests.widening - 1:.0%}, since the network is too dense to find all the neighbours"
+        )
     return text + f"; {tests.level:.0%} intervals"
 
 

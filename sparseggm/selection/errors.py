@@ -25,7 +25,7 @@ def estimate(task: Task, fit: Fit | None, blocks: list[Regressions], cells: Arra
                 found = _after_em(fit, block, own, found)
             elif task.design.uses_ranks or task.moments.noise is not None:
                 found = found._replace(error=found.error * np.sqrt(_noise(task, block, own)))
-            found = found._replace(error=found.error * np.sqrt(_kurtosis(block, own)))
+            found = found._replace(error=found.error * np.sqrt(_kurtosis(block, own) * _memory(block, own, found.df)))
             parts.append(np.where((found.df >= 1) & np.isfinite(found).all(axis=0), found, np.nan))
     return Estimates(*np.hstack(parts))
 
@@ -56,6 +56,18 @@ def _kurtosis(block: Regressions, cells: Array) -> Array | float:
         factors[lag] = factor if factor > _TOLERATED_KURTOSIS + 2 * np.sqrt(8 / len(x)) / p else 1.0
     rows, columns = band.positions(cells)
     return factors[columns // p - rows // p]
+
+
+def _memory(block: Regressions, cells: Array, df: Array) -> Array | float:
+    """The factor on a lagged cell's variance, for the bias that each persistent regressor gives a short series.
+
+    Such a regressor costs as many degrees of freedom as Bartlett's (1935) factor: see benchmarks/edge_tests.py.
+    """
+    if not block.order:
+        return 1.0
+    squares, n, band = np.minimum(block.persistence**2, 0.999), block.sample.n, block.pattern.band
+    excess = np.mean(2 * squares / (1 - squares)) * np.minimum(n - df, band.n_variables) / n
+    return 1 + excess * (band.positions(cells)[1] >= band.n_variables)
 
 
 def _overlap(block: Regressions, cells: Array) -> tuple[Array | float, Array]:

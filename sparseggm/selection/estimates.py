@@ -56,6 +56,12 @@ class Regressions:
     def n_past(self) -> int:
         return self.order * self.pattern.band.n_variables
 
+    @cached_property
+    def persistence(self) -> Array:
+        """In a window, each variable's correlation with itself one step earlier."""
+        C, p = self.sample.covariance, self.pattern.band.n_variables
+        return C.diagonal(p)[-p:] / np.sqrt(C.diagonal()[-p:] * C.diagonal()[-2 * p : -p])
+
     def on_neighbours(self, n: float, noise: float = 1.0) -> Self:
         """With so few neighbours that a pair's leave half of `n` samples. A variable's own lags are among them.
 
@@ -169,11 +175,11 @@ class Regressions:
             early, late = slice(X.shape[2] - lag), slice(lag, None)
             first, second, across = X[:, 0, :, 0], X[:, -1, :, -1], X[:, 0, early, -1, late]
             variance = np.einsum("cst,cst->c", first[:, early, early], second[:, late, late])
-            variance += np.einsum("cst,cts->c", across, across) - np.einsum("ctt->c", across) ** 2
+            variance += np.einsum("cst,cts->c", across, across)
             sums = [np.einsum("ctt->c", block) for block in (across, first, second)]
             totals += (-1) ** dropped * np.array([*sums, variance / df])
         entry, scale, variance = totals[0], totals[1] * totals[2], totals[3]
-        return Estimates(-entry / np.sqrt(scale - entry**2), np.sqrt(variance / scale), df)
+        return Estimates(-entry / np.sqrt(scale - entry**2), np.sqrt((variance - entry**2 / df) / scale), df)
 
     def effects(self, pairs: Array) -> tuple[Array, Array, Array, Array]:
         """For a past and a present variable given the past: the slope, the variance that each has left, and the df."""

@@ -59,7 +59,8 @@ def replication_of(fit: Fit, solution: Solution) -> Replication | None:
     except TooLargeError:
         return None
     assert sample.batch is not None
-    worth = np.bincount(sample.batch) * sample.n / len(sample.batch)
+    sizes = np.maximum(np.bincount(sample.batch) - (band.size == len(sample.covariance)), 0)  # Less its means.
+    worth = sizes * sample.n / max(sizes.sum(), 1)
     parts = _merged(worth)
     if len(parts) < 2:
         return None
@@ -74,7 +75,7 @@ def replication_of(fit: Fit, solution: Solution) -> Replication | None:
     cells, owners = pattern.entries(solution.cells[is_edge])
     found = np.full((3, len(parts), len(is_edge)), np.nan)
     for k, part in enumerate(parts):
-        blocks = [replace(whole, sample=sample.part(np.isin(sample.batch, part)))]
+        blocks = [replace(whole, sample=sample.part(np.isin(sample.batch, part), worth[part].sum()))]
         own = estimate(task, fit, blocks, cells)
         if len(cells) > is_edge.sum():
             own = pool(pattern, cells, owners, own, residual_correlations(blocks, cells, own))

@@ -38,7 +38,7 @@ class Sample:
     batch: Array | None = None
     offset: int = 0
 
-    def part(self, chosen: Array) -> Self:
+    def part(self, chosen: Array, n: float) -> Self:
         """Its covariance is the whole one, moved by what these rows change, so gaps need no second EM."""
         assert self.rows is not None
         assert self.seen is not None
@@ -48,7 +48,7 @@ class Sample:
         covariance = self.covariance + _second_moment(rows * scale) - _second_moment(self.rows * scale)
         # A variable may be constant in these rows.
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 1e-6 * self.covariance.diagonal()))
-        return replace(self, covariance=covariance, n=self.n * chosen.mean(), rows=rows, seen=self.seen[chosen])
+        return replace(self, covariance=covariance, n=n, rows=rows, seen=self.seen[chosen])
 
 
 def samples_of(task: Task, fit: Fit | None) -> list[Sample]:

@@ -30,8 +30,8 @@ PLENTY = 10
 _ENOUGH_FOR_EM = 4
 _FEW_SAMPLES, _FEWEST_SAMPLES, _FEWEST_DF = 30, 4, 5
 _TOLERATED_SPREAD = 1.05
-# A series must forget its past this many times over for Student's t to hold.
-_FEWEST_RETURNS = 10
+# A persistent series must forget its past this many times over for Student's t to hold.
+_PERSISTENT, _FEWEST_RETURNS = 0.8, 20
 _REFIT_ALPHAS = (0.0, 1e-3, 1e-2, 1e-1)
 
 
@@ -126,9 +126,8 @@ def _check_testable(task: Task) -> None:
 
 def _check_forgetful(task: Task, block: Regressions) -> None:
     """Near a unit root a t statistic has another distribution (Sims, Stock and Watson 1990)."""
-    C, p, n = block.sample.covariance, task.problem.band.n_variables, block.sample.n
-    persistence = C.diagonal(p)[-p:] / np.sqrt(C.diagonal()[-p:] * C.diagonal()[-2 * p : -p])
-    is_slow = (n * (1 - persistence) < _FEWEST_RETURNS * 2) & (persistence > 0.8)
+    persistence, p = block.persistence, task.problem.band.n_variables
+    is_slow = (block.sample.n * (1 - persistence) < _FEWEST_RETURNS) & (persistence > _PERSISTENT)
     if is_slow.sum() > max(1, p / 10):
         names = range(p) if task.data is None else task.data.layout.variables
         raise UntestableError(
@@ -148,7 +147,7 @@ def all_tests(task: Task, default: Tuning, may_rank: bool = False) -> AllTests:
     n, side = min(block.sample.n for block in blocks), len(blocks[0].sample.covariance)
     if n < _FEWEST_SAMPLES:
         remedy = " With stationary effects, use likelihood='conditional'." * (side > pattern.band.width)
-        raise UntestableError(f"Data that are worth {n:.3g} samples are too few to test edges.{remedy}")
+        raise UntestableError(f"The data are worth n = {n:.3g}, which is too little to test edges.{remedy}")
     representatives = pattern.representatives[~pattern.on_diagonal]
     cells, owners = pattern.entries(representatives)
 
