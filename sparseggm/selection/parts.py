@@ -1,23 +1,28 @@
 """Parts of the data, for folds, subsamples and resamples.
 
-They are sets of whole replicates where there are enough, and otherwise contiguous blocks of time, which only a
-stationary model can use.
+They are sets of whole replicates where there are enough. Otherwise a stationary model's folds are contiguous blocks of
+time, and its resamples are made of windows.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
+from sparseggm.data.design import Design
+from sparseggm.data.nuisance import Nuisance
 from sparseggm.data.observations import Observations, ranges
+from sparseggm.data.windows import WindowDesign
 from sparseggm.linalg.band import Array
 from sparseggm.selection.task import Task
 from sparseggm.selection.tuning import UndefinedCriterionError
 
 # With fewer replicates than this in a batch, a stationary model is resampled over time.
 _ENOUGH_REPLICATES = 5
+# A bootstrap of fewer replicates than this is too rough, if it can draw windows instead.
+_ENOUGH_TO_RESAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,6 @@ class Units(ABC):
     @abstractmethod
     def subsample(self, share: float, rng: np.random.Generator) -> Observations:
         """Drawn without replacement."""
-
-    @abstractmethod
-    def resample(self, rng: np.random.Generator) -> Observations:
-        """As large as the data, and drawn with replacement."""
 
     def __len__(self) -> int:
         return len(self._labels()[0])
@@ -104,11 +105,10 @@ class Replicates(Units):
         return self.take(np.concatenate([rng.permutation(each)[: int(share * len(each))] for each in members]))
 
     def resample(self, rng: np.random.Generator) -> Observations:
-        chosen = np.arange(len(self))
-        for stratum in np.unique(self.data.strata):
-            members = np.flatnonzero(self.data.strata == stratum)
-            chosen[members] = rng.choice(members, len(members))
-        return self.take(chosen)
+        """Drawn with replacement, and as many as the data are worth."""
+        members = (np.flatnonzero(self.data.strata == stratum) for stratum in np.unique(self.data.strata))
+        worth = 1 / self.task.screening.design_effect
+        return self.take(np.concatenate([rng.choice(each, int(np.ceil(worth * len(each)))) for each in members]))
 
 
 class Times(Units):
@@ -133,12 +133,66 @@ class Times(Units):
         # A window that wraps round, so that every time is equally likely to be left out.
         return self.take(np.sort((rng.integers(len(self)) + np.arange(int(share * len(self)))) % len(self)))
 
+
+@dataclass(frozen=True)
+class Windows:
+    """Each time with the `order` before it, as a series of its own: the pairs bootstrap (Gonçalves and Kilian 2004).
+
+    The innovations are uncorrelated, so windows can be drawn as if independent, and no transition is broken.
+    """
+
+    task: Task
+    ends: Array
+    # How many independent windows they are worth, after the means and covariates.
+    count: int
+    name: ClassVar[str] = "transitions"
+
+    @classmethod
+    def of(cls, task: Task) -> "Windows":
+        data, centring = task.observations("The bootstrap"), task.moments.centring
+        design, plain = as_residuals(task.design, data, centring.residuals(data) * centring.scale)
+        ends = np.flatnonzero((data.before >= design.n_given) & ~np.isnan(data.values).all(axis=1))
+        return cls(replace(task, design=replace(design, center="variable"), data=plain), ends, round(task.moments.n))
+
+    def __len__(self) -> int:
+        return self.count
+
+    def subsample(self, share: float, rng: np.random.Generator) -> Observations:
+        return self._take(rng.choice(self.ends, int(share * len(self.ends)), replace=False))
+
     def resample(self, rng: np.random.Generator) -> Observations:
-        """Moving blocks (Künsch 1989). Each join breaks `order` transitions, so blocks grow with the length's root."""
-        n_times = len(self)
-        length = min(int(np.ceil(np.sqrt(n_times * (self.task.problem.band.order + 1)))), n_times // 2)
-        starts = rng.integers(n_times - length + 1, size=-(-n_times // length))
-        return self.take(ranges(starts, np.full(len(starts), length))[:n_times])
+        return self._take(rng.choice(self.ends, self.count))
+
+    def _take(self, ends: Array) -> Observations:
+        order = self.task.design.n_given
+        rows = ranges(np.sort(ends) - order, np.full(len(ends), order + 1))
+        return replace(
+            self.task.observations("The bootstrap").take(rows), follows=np.arange(len(rows)) % (order + 1) > 0
+        )
+
+
+def as_residuals(design: Design, data: Observations, residuals: Array) -> tuple[Design, Observations]:
+    """The design and the data once batches, covariates, trends and transforms are out, so that rows can be mixed."""
+    if isinstance(design, WindowDesign):
+        design = replace(design, nuisance=Nuisance(levels=design.nuisance.levels))
+    layout = replace(data.layout, batches=(None,), covariates=())
+    plain = replace(data, values=residuals, layout=layout, batch=0 * data.batch, covariates=None)
+    return design if design.uses_ranks else replace(design, margins="gaussian"), plain
+
+
+def resampled_units(task: Task) -> Replicates | Windows:
+    """What the bootstrap draws."""
+    units, design = units_of(task, "The bootstrap"), task.design
+    if isinstance(units, Replicates):
+        # Only whole replicates show how unsure their own levels are.
+        are_few = isinstance(design, WindowDesign) and not design.nuisance.levels and len(units) < _ENOUGH_TO_RESAMPLE
+        return Windows.of(task) if are_few else units
+    if not isinstance(design, WindowDesign):
+        raise ValueError(
+            f"With the joint likelihood, the bootstrap needs {_ENOUGH_REPLICATES} replicates in each batch. "
+            "Use likelihood='conditional'."
+        )
+    return Windows.of(task)
 
 
 def units_of(task: Task, purpose: str) -> Units:

@@ -1,18 +1,22 @@
 """How sure each edge is: by refitting to resampled data, or from the information matrix."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from sparseggm.core.information import inverse_root
+from sparseggm.core.precision import Precision
 from sparseggm.core.problem import NoOptimumError
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.seeds import generator
 from sparseggm.runtime.workers import progress, run_each
-from sparseggm.selection.parts import Units, units_of
-from sparseggm.selection.search import Selection, fit_once
+from sparseggm.selection.parts import Replicates, Windows, resampled_units
+from sparseggm.selection.refitting import Refitter
+from sparseggm.selection.search import Selection
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
 
@@ -32,33 +36,74 @@ class Uncertainty:
     frequency: Array | None = None
 
 
+@dataclass(frozen=True)
+class Resampler:
+    """Repeats an estimate on parts of its data. Each part has its own seed, so workers change no result."""
+
+    units: Replicates | Windows
+    refit: Refitter
+
+    @classmethod
+    def of(cls, selection: Selection, tuning: Tuning) -> "Resampler":
+        return cls(resampled_units(selection.fit.task), Refitter.of(selection, tuning))
+
+    def bootstrap(self, measure: Callable[[Fit], Any], count: int, rng: np.random.Generator) -> list[Any]:
+        """The `measure` of each resample that could be fitted."""
+        draws = [draw for draw in self._run("bootstrap", measure, count * [None], rng) if draw is not None]
+        if len(draws) < count / 2:
+            raise NoOptimumError(f"Only {len(draws)} of {count} resamples could be fitted. Use a larger alpha.")
+        return draws
+
+    def subsamples(self, measure: Callable[[Fit], Any], shares: Sequence[float], rng: np.random.Generator) -> list[Any]:
+        """The `measure` of a subsample of each share; None if it could not be fitted."""
+        return self._run("dropping cases", measure, shares, rng)
+
+    def tail(self, level: float) -> float:
+        """The share of draws beyond each end of an interval: fewer where the units are few (Hesterberg 2015)."""
+        n = max(len(self.units), 2)
+        return float(ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - level) / 2)))
+
+    def describe(self, count: int) -> str:
+        return f"{count} bootstrap resamples of {self.units.name}"
+
+    def _run(self, label: str, measure: Callable[[Fit], Any], shares: Sequence[Any], rng: Any) -> list[Any]:
+        tuning, parts = self.refit.tuning, zip(shares, rng.spawn(len(shares)), strict=True)
+        results = run_each(partial(self._one, measure), parts, tuning.n_jobs, self.units.task.is_large)
+        return list(progress(results, label, tuning.verbose, len(shares)))
+
+    def _one(self, measure: Callable[[Fit], Any], part: tuple[float | None, np.random.Generator]) -> Any:
+        share, rng = part
+        try:
+            task = self.units.task.on(self.units.resample(rng) if share is None else self.units.subsample(share, rng))
+        except (ValueError, IndexError):
+            if share is None:
+                raise
+            return None  # Too few rows are left.
+        fit = self.refit(task, share or 1.0)
+        return None if fit is None else measure(fit)
+
+
+def percentiles(draws: Array, tail: float) -> Array:
+    """The lower and upper ends for each column. A further draw falls beyond each with the probability `tail`."""
+    return np.quantile(draws, [tail, 1 - tail], axis=0, method="weibull")
+
+
+def correlations_at(cells: Array, matrix: Precision) -> Array:
+    """The partial correlations of these parameters, which may be zero in the matrix."""
+    places = np.minimum(np.searchsorted(matrix.cells, cells), len(matrix.cells) - 1)
+    return np.where(matrix.cells[places] == cells, matrix.partial_correlations()[places], 0.0)
+
+
 def bootstrap(selection: Selection, tuning: Tuning, n_resamples: int, level: float) -> Uncertainty:
-    """Percentile intervals (Efron 1979), from repeating every stage at the chosen alpha."""
-    task = selection.fit.task
-    if tuning.shrinkage == "elastic":
-        raise ValueError("shrinkage='elastic' is for prediction, and has no intervals.")
-    units = units_of(task, "The bootstrap")
-    job = partial(
-        _estimate_again, units, replace(tuning, alpha=selection.alpha, budget=None), selection.fit.solution.cells
-    )
-    results = run_each(job, generator(tuning.random_state).spawn(n_resamples), tuning.n_jobs, task.is_large)
-    draws = np.array([draw for draw in progress(results, "bootstrap", tuning.verbose, n_resamples) if draw is not None])
-    if len(draws) < n_resamples / 2:
-        raise NoOptimumError(f"Only {len(draws)} of {n_resamples} resamples could be fitted. Use a larger alpha.")
-    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return Uncertainty(
-        f"{len(draws)} bootstrap resamples of {units.name}", level, lower, upper, (draws != 0).mean(axis=0)
-    )
+    """Percentile intervals (Efron 1979), from repeating every stage at the chosen penalties."""
+    resampler, measure = Resampler.of(selection, tuning), partial(_correlations, selection.fit.solution.cells)
+    draws = np.array(resampler.bootstrap(measure, n_resamples, generator(tuning.random_state)))
+    lower, upper = percentiles(draws, resampler.tail(level))
+    return Uncertainty(resampler.describe(len(draws)), level, lower, upper, (draws != 0).mean(axis=0))
 
 
-def _estimate_again(units: Units, tuning: Tuning, cells: Array, rng: np.random.Generator) -> Array | None:
-    try:
-        solution = fit_once(units.task.on(units.resample(rng)), tuning).fit.solution
-    except NoOptimumError:
-        return None
-    places = np.minimum(np.searchsorted(solution.cells, cells), len(solution.cells) - 1)
-    draw = np.where(solution.cells[places] == cells, solution.partial_correlations()[places], 0.0)
-    return draw if solution.converged else None
+def _correlations(cells: Array, fit: Fit) -> Array:
+    return correlations_at(cells, fit.solution)
 
 
 def check_wald(task: Task) -> None:
