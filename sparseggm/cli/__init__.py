@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from sparseggm import __version__
+from sparseggm.cli.evidence import difference, stability
 from sparseggm.cli.fit import compare, demo, fit
 from sparseggm.cli.simulate import simulate, study
 
@@ -35,7 +36,7 @@ def _reason(error: Exception) -> str:
 
 @click.group(
     cls=_Commands,
-    commands=[fit, compare, demo, simulate, study],
+    commands=[fit, compare, stability, difference, demo, simulate, study],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="sparseggm")

@@ -30,12 +30,17 @@ _PENALTIES: dict[str, Any] = {
 }
 
 
-def prepare(options: dict[str, Any], is_matrix: bool = False) -> tuple[pd.DataFrame, Any, list[str]]:
-    """The table to fit, its estimator, and notes on how the file was read."""
+def prepare(
+    options: dict[str, Any], is_matrix: bool = False, apart: Sequence[str] = ()
+) -> tuple[pd.DataFrame, Any, list[str]]:
+    """The table to fit, its estimator, and notes on how the file was read.
+
+    The options in `apart` name columns that the table keeps, under `attrs["apart"]`, and the estimator never sees.
+    """
     options = dict(options)
     if options["alpha"] is not None and options["criterion"] and not options["penalty"] and not options["group"]:
         raise ValueError("Give --alpha or --criterion, not both.")
-    wanted = {role: options.pop(role) for role in ("segment", "replicate", "batch", "group")}
+    wanted = {role: options.pop(role) for role in ("segment", "replicate", "batch", "group", *apart) if role in options}
     labels = [*_split(options["time"]), *filter(None, wanted.values())]
     reading = {key: options.pop(key) for key in _READING}
     table = read_table(options.pop("file"), labels=labels, covariates=_split(options["covariates"]), **reading)
@@ -63,6 +68,7 @@ def prepare(options: dict[str, Any], is_matrix: bool = False) -> tuple[pd.DataFr
     _refuse_labels(table[[name for name in variables if name not in named["keep"] + named["columns"]]])
     warnings.simplefilter("ignore", SuspectColumnWarning)
     table = table[list(dict.fromkeys(others)) + variables]
+    table.attrs["apart"] = [roles.pop(role, None) for role in apart]
     if named["time"]:
         roles["time"] = named["time"] if len(named["time"]) > 1 else named["time"][0]
     return table, _estimator(roles, named["covariates"], variables, options), notes
