@@ -199,6 +199,8 @@ def stability(
     if np.ndim(drop) != 1 or not all(0 < share < 1 for share in drop):
         raise ValueError(f"drop must be a sequence of shares between 0 and 1, not {drop!r}.")
     model = unfitted(estimator, random_state, n_jobs).set_params(n_resamples=n_resamples, level=level)
+    if model.fdr is not None:
+        raise ValueError("Tests do not hold in a resample, whose rows repeat. Leave out fdr, or use edge_tests.")
     started = model._begin()
     design, data, screening = model._prepare(X)
     labels = memberships(groups, data.layout.variables)
@@ -248,10 +250,8 @@ def every_pair(network: Network) -> tuple[Array, dict[str, Array]]:
     """The parameters that could be edges, and the columns that name them as in `edges`."""
     pattern, names = network.declared, as_array(network.layout.variables)
     require_memory(12 * pattern.n_parameters, f"A table of {pattern.n_parameters:,} pairs")
-    is_edge = ~pattern.on_diagonal
-    rows, columns = pattern.band.positions(cells := pattern.representatives[is_edge])
-    places = network._place_edges(rows, columns, pattern.n_times_seen[is_edge])
-    places.pop("effect", None)
+    rows, columns = pattern.band.positions(cells := pattern.representatives[~pattern.on_diagonal])
+    places = network.places(pattern, network.layout, rows, columns, None)
     return cells, {"source": names[rows % len(names)], "target": names[columns % len(names)]} | places
 
 

@@ -82,7 +82,7 @@ def carried(fit: Fit, task: Task) -> Fit:
     """A fit of other data as a start for this task, with the moments that it expects of the task's own data."""
     if task.data is None or not task.needs_em:
         return replace(fit, moments=task.moments)
-    moments = task.moments.with_parts(fit.moments.parts())
+    moments = replace(task.moments.with_parts(fit.moments.parts()), likelihood=task.moments.likelihood)
     return replace(fit, moments=task.design.expected(task.data, moments, fit.solution)[0])
 
 
