@@ -15,7 +15,7 @@ from scipy.linalg import solve_discrete_lyapunov
 
 import sparseggm as sg
 
-NULLS, ALTERNATIVES, PERMUTATIONS = 100, 30, 39
+NULLS, ALTERNATIVES, PERMUTATIONS = 100, 50, 39
 REPEATS, RESAMPLES = 30, 79
 
 
@@ -56,18 +56,19 @@ class Setting:
     def draw(self, rng: np.random.Generator, n: int, changed: bool = False) -> np.ndarray:
         K, A = self.truth(changed)
         noise, zeros = np.linalg.inv(K), np.zeros(self.p)
-        series = rng.multivariate_normal(zeros, noise, (n, max(self.n_times, 1)))
-        series[:, 0] = rng.multivariate_normal(zeros, solve_discrete_lyapunov(A, noise), n)
+        series = rng.multivariate_normal(zeros, noise, (n, max(self.n_times, 1)), method="cholesky")
+        series[:, 0] = rng.multivariate_normal(zeros, solve_discrete_lyapunov(A, noise), n, method="cholesky")
         for t in range(1, self.n_times):
             series[:, t] += series[:, t - 1] @ A.T
         return series + self.levels * rng.standard_normal((n, 1, self.p))
 
     def table(self, rng: np.random.Generator, changed: bool = False) -> pd.DataFrame:
         """Each group has its own means and units. The first, which is the smallest, has the most gaps."""
-        parts, shared = [], self.draw(rng, self.sizes[0])
+        parts, shared = [], rng.integers(2**31)
         for group, n in enumerate(self.sizes):
             values = self.draw(rng, n, changed and group == 0)
-            values = 0.8 * values + 0.6 * shared if self.paired else values
+            if self.paired:
+                values = 0.8 * values + 0.6 * self.draw(np.random.default_rng(shared), n, changed and group == 0)
             values = np.exp(0.6 * values) if self.skewed else values
             values[rng.random(values.shape) < self.gaps * (0.05 if group else 0.15)] = np.nan
             part = pd.DataFrame((values * rng.uniform(0.2, 5, self.p) + rng.normal(0, 3, self.p)).reshape(-1, self.p))
@@ -101,8 +102,7 @@ COVERAGE = {
     "`DynamicGGM`, 30 series of 6": Setting(CHAIN, (30,), 6, p=4),
     "`DynamicGGM`, one series of 100": Setting(CHAIN, (1,), 100, p=4),
     "the same, persistence 0.85": Setting(CHAIN, (1,), 100, p=4, persistence=0.85),
-    "`GraphicalVAR`, one series of 100": Setting(VAR, (1,), 100, p=4),
-    "the same, persistence 0.85 ": Setting(VAR, (1,), 100, p=4, persistence=0.85),
+    "`GraphicalVAR`, the same": Setting(VAR, (1,), 100, p=4, persistence=0.85),
 }
 
 
@@ -139,7 +139,7 @@ def _table(settings: dict[str, Setting], job: Any, runs: list[tuple[Any, ...]]) 
     rows = []
     for name, setting in settings.items():
         means = pd.DataFrame(Parallel(n_jobs=-1)(delayed(job)(setting, *run) for run in runs)).astype(float).mean()
-        rows.append({"data": name.strip()} | {key: f"{value:.0%}" for key, value in means.items()})
+        rows.append({"data": name} | {key: f"{value:.0%}" for key, value in means.items()})
     return pd.DataFrame(rows)
 
 

@@ -1,7 +1,7 @@
 """Whether the networks of several groups differ, by permuting their rows or replicates."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from sparseggm.core.problem import Problem
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.static import SparseGGM
@@ -21,14 +20,8 @@ from sparseggm.runtime.memory import require_memory
 from sparseggm.runtime.seeds import generator
 from sparseggm.runtime.threads import one_thread
 from sparseggm.runtime.workers import progress, run_each
-from sparseggm.selection.refitting import carried
-from sparseggm.selection.task import Fit, Task
-from sparseggm.selection.uncertainty import correlations_at
-from sparseggm.solvers import solve_problem
-
-# With gaps or levels: the steps of EM for the pooled data, and then from there for each group.
-_POOLED_STEPS, _OWN_STEPS = 10, 2
-_RIDGE = 0.5
+from sparseggm.selection.refitting import FullFitter, correlations_at
+from sparseggm.selection.task import Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,8 +139,7 @@ def difference_test(
 
     with one_thread:
         parts = groups.split(groups.labels)
-        ridge = _ridge(parts)
-        estimate = partial(_estimates, cells, ridge, _full_fit(groups.task, ridge, pooled, _POOLED_STEPS))
+        estimate = partial(_estimates, cells, FullFitter.of(pooled, min(parts, key=lambda part: part.n)))
         values, sizes = estimate(parts)
     job, seeds = partial(_permutation, groups, estimate, chosen), generator(random_state).spawn(n_permutations)
     results = progress(
@@ -170,29 +162,9 @@ def difference_test(
     return Difference(p_value, edges, strength, float(_shares_above(statistics[:, -1])[0]), method)
 
 
-def _ridge(parts: list[Task]) -> float:
-    """It bounds the noise where rows are few, and falls faster than that noise, so that it soon biases nothing."""
-    pattern, n = parts[0].problem.pattern, min(part.moments.n for part in parts)
-    n *= pattern.band.n_times if pattern.is_stationary else 1
-    return min(_RIDGE * (pattern.band.width / n) ** 2, 1.0)
-
-
-def _full_fit(task: Task, ridge: float, start: Fit, n_steps: int) -> Fit:
-    """With every pair that the structure allows, and a ridge on the correlations."""
-    band, fit = task.problem.band, carried(start, task)
-    for step in range(n_steps if task.needs_em else 1):
-        moments = task.design.expected(task.data, fit.moments, fit.solution)[0] if step and task.data else fit.moments
-        extra = np.zeros(band.shape)
-        band.diagonal(extra)[:] = ridge
-        problem = Problem(moments.likelihood.tilted(extra), task.problem.pattern)
-        solution = solve_problem(problem, "auto", task.rough_tol / 10, fit.solution).stored()
-        fit = replace(fit, problem=problem, solution=solution, moments=moments)
-    return fit
-
-
-def _estimates(cells: Array, ridge: float, start: Fit, parts: list[Task]) -> tuple[Array, Array]:
+def _estimates(cells: Array, fit: FullFitter, parts: list[Task]) -> tuple[Array, Array]:
     """Each group's partial correlations, and its size."""
-    values = [correlations_at(cells, _full_fit(part, ridge, start, _OWN_STEPS).solution) for part in parts]
+    values = [correlations_at(cells, fit(part).solution) for part in parts]
     return np.array(values), np.array([part.moments.n for part in parts])
 
 

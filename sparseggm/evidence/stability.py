@@ -18,14 +18,18 @@ from sparseggm.estimators.static import SparseGGM
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
 from sparseggm.runtime.seeds import generator
-from sparseggm.selection.refitting import least_chosen
+from sparseggm.runtime.threads import one_thread
+from sparseggm.selection.refitting import FullFitter, correlations_at, least_chosen, values_at
+from sparseggm.selection.search import Selection
 from sparseggm.selection.task import Fit
-from sparseggm.selection.uncertainty import Resampler, correlations_at, percentiles
+from sparseggm.selection.uncertainty import Resampler, corrected, percentiles
 
 # The CS coefficient asks for this correlation, in this share of the subsamples.
 _CORRELATION, _CERTAINTY = 0.7, 0.95
 # Beyond so many variables, shortest paths would cost far more than the fits.
 _MOST_WITH_PATHS = 60
+# Resamples are also fitted with every pair, up to so many pairs, and while the ridge that this needs is slight.
+_MOST_FULL_PAIRS, _LARGEST_FULL_RIDGE = 20_000, 0.125
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -206,16 +210,21 @@ def stability(
     labels = memberships(groups, data.layout.variables)
     selection = model._fit_task(*model._pose(design, data, screening), started)
     network, rng = model.network_, generator(random_state)
-    resampler = Resampler.of(selection, model._tuning(selection.fit.task.design))
+    resampler = Resampler.of(selection, model._tuning(selection.fit.task.design), rng)
     cells, columns = every_pair(network)
     values = correlations_at(cells, network.solution)
     whole = _centralities(network, labels)
 
-    measure, tail = partial(_measure, network, cells, labels), resampler.tail(level)
-    edge_draws, node_draws = zip(*resampler.bootstrap(measure, n_resamples, rng), strict=True)
+    bias, tail, full = values_at(cells, resampler.cells, resampler.bias), resampler.tail(level), _full(selection, cells)
+    measure = partial(_measure, network, cells, bias, labels)
+    edge_draws, node_draws, full_draws = zip(
+        *resampler.bootstrap(partial(measure, full), n_resamples, rng), strict=True
+    )
     draws = sparse.vstack(edge_draws, format="csc")
-    edges = pd.DataFrame(columns | {"partial_correlation": values})
-    edges = edges.assign(**_edge_intervals(draws, tail, least_chosen(selection.fit.task))).infer_objects()
+    least = least_chosen(selection.fit.task)
+    reach = np.outer([-least, least], np.ones(len(cells))) if full is None else percentiles(np.array(full_draws), tail)
+    edges = pd.DataFrame(columns | {"partial_correlation": values} | _edge_intervals(draws, tail, reach, full is None))
+    edges = edges.infer_objects()
     order = np.lexsort([-edges["frequency"], -np.abs(values)])
 
     names = pd.DataFrame(node_columns(network)).infer_objects()
@@ -225,7 +234,9 @@ def stability(
     nodes["lower"] = nodes["lower"].where(nodes["measure"] == "expected_influence", nodes["lower"].clip(lower=0))
 
     dropped = np.repeat(sorted(set(drop)), max(n_resamples // 5, 20))
-    found = resampler.subsamples(partial(_agreement, measure, values, whole, n_networks(network)), 1 - dropped, rng)
+    found = resampler.subsamples(
+        partial(_agreement, partial(measure, None), values, whole, n_networks(network)), 1 - dropped, rng
+    )
     rows = [
         (share, name, each[name] if each else np.nan)
         for share, each in zip(dropped, found, strict=True)
@@ -261,13 +272,29 @@ def _centralities(network: Network, labels: Array | None) -> dict[str, Array]:
     return {name: each for name, each in measures(network, labels, has_paths).items() if name not in unwanted}
 
 
-def _measure(network: Network, cells: Array, labels: Array | None, fit: Fit) -> tuple[Any, dict[str, Array]]:
+def _full(selection: Selection, cells: Array) -> FullFitter | None:
+    """None where a fit of every pair would be too slow, too noisy, or of another model."""
+    fit = selection.unshrunk or selection.fit
+    problem = fit.task.problem
+    if len(cells) > _MOST_FULL_PAIRS or problem.constraints or fit.solution.low_rank is not None:
+        return None
+    if FullFitter.ridge_for(fit.task) > _LARGEST_FULL_RIDGE:
+        return None
+    with one_thread:
+        return FullFitter.of(fit, fit.task)
+
+
+def _measure(
+    network: Network, cells: Array, bias: Array, labels: Array | None, full: FullFitter | None, fit: Fit
+) -> tuple[Any, dict[str, Array], Array | None]:
+    """The edges, the centralities, and any estimates of every pair."""
     network = replace(network, solution=fit.solution, centring=fit.moments.centring)
-    return sparse.csr_array(correlations_at(cells, fit.solution)[None]), _centralities(network, labels)
+    edges = sparse.csr_array(corrected(cells, bias, fit)[None])
+    return edges, _centralities(network, labels), None if full is None else corrected(cells, bias, full(fit.task))
 
 
 def _agreement(measure: Any, edges: Array, whole: dict[str, Array], count: int, fit: Fit) -> dict[str, float]:
-    own_edges, own = measure(fit)
+    own_edges, own, _ = measure(fit)
     found = {name: _correlation(whole[name].reshape(count, -1), own[name].reshape(count, -1)) for name in whole}
     return {"edges": _correlation(edges[None], own_edges.toarray())} | found
 
@@ -282,12 +309,13 @@ def _correlation(whole: Array, part: Array) -> float:
     return float(np.min(found)) if found else np.nan
 
 
-def _edge_intervals(draws: Any, tail: float, least: float) -> dict[str, Array]:
-    """A pair that is hardly ever chosen is not known to be zero, but only to be below the `least` that would be."""
+def _edge_intervals(draws: Any, tail: float, reach: Array, only_if_seldom: bool) -> dict[str, Array]:
+    """Percentile intervals, stretched to `reach`: a pair that is not chosen is not thereby known to be zero."""
     counts, ends = np.diff(draws.indptr), np.zeros((2, draws.shape[1]))
     for some in np.array_split(np.flatnonzero(counts), 1 + draws.nnz // 100_000):
         ends[:, some] = percentiles(draws[:, some].toarray(), tail)
-    ends[:, ~ends.any(axis=0)] = [[-least], [least]]
+    rows = counts < draws.shape[0] / 2 if only_if_seldom else slice(None)
+    ends[:, rows] = np.minimum(ends[0, rows], reach[0, rows]), np.maximum(ends[1, rows], reach[1, rows])
     return {"lower": ends[0], "upper": ends[1], "frequency": counts / draws.shape[0]}
 
 

@@ -4,13 +4,19 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from sparseggm.core.precision import Precision
 from sparseggm.core.problem import NoOptimumError, Problem
+from sparseggm.linalg.band import Array
 from sparseggm.selection.fitter import PathFitter, UnfitSupportError
 from sparseggm.selection.pilots import ADAPTIVE_POWER
 from sparseggm.selection.search import Selection
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
-from sparseggm.solvers.table import SolverError
+from sparseggm.solvers.table import SolverError, solve_problem
+
+# With gaps or levels: a full fit's steps of EM for the whole data, and then from there for a part.
+_WHOLE_STEPS, _PART_STEPS = 10, 2
+_RIDGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,51 @@ class _WarmTask(Task):
         return fit
 
 
+@dataclass(frozen=True)
+class FullFitter:
+    """Estimates every pair that the structure allows, with no lasso, whose choices jump from one sample to the next.
+
+    A ridge on the correlations bounds the noise where rows are few. It falls faster than that noise as they grow.
+    """
+
+    ridge: float
+    start: Fit
+
+    @classmethod
+    def of(cls, whole: Fit, smallest: Task) -> "FullFitter":
+        """For parts of the data of the `whole` fit, down to the size of the `smallest`."""
+        ridge = cls.ridge_for(smallest)
+        return cls(ridge, replace(cls(ridge, whole)(whole.task, _WHOLE_STEPS), task=None))  # type: ignore[arg-type]
+
+    @staticmethod
+    def ridge_for(task: Task) -> float:
+        return min(_RIDGE * (task.problem.band.width / _n_rows(task)) ** 2, 1.0)
+
+    def __call__(self, task: Task, n_steps: int = _PART_STEPS) -> Fit:
+        fit, ridge = carried(self.start, task), np.zeros(task.problem.band.shape)
+        task.problem.band.diagonal(ridge)[:] = self.ridge * task.problem.band.diagonal(
+            fit.moments.likelihood.covariance
+        )
+        for step in range(n_steps if task.needs_em else 1):
+            moments = (
+                task.design.expected(task.data, fit.moments, fit.solution)[0] if step and task.data else fit.moments
+            )
+            problem = Problem(moments.likelihood.tilted(ridge), task.problem.pattern)
+            solution = solve_problem(problem, "auto", task.rough_tol / 10, fit.solution).stored()
+            fit = Fit(task, problem, solution, moments, solution.loss)
+        return fit
+
+
+def values_at(cells: Array, known: Array, values: Array) -> Array:
+    """The `values` of the `known` parameters, and zero for other cells."""
+    places = np.minimum(np.searchsorted(known, cells), len(known) - 1)
+    return np.where(known[places] == cells, values[places], 0.0)
+
+
+def correlations_at(cells: Array, matrix: Precision) -> Array:
+    return values_at(cells, matrix.cells, matrix.partial_correlations())
+
+
 def carried(fit: Fit, task: Task) -> Fit:
     """A fit of other data as a start for this task, with the moments that it expects of the task's own data."""
     if task.data is None or not task.needs_em:
@@ -88,8 +139,13 @@ def carried(fit: Fit, task: Task) -> Fit:
 
 def least_chosen(task: Task) -> float:
     """About the smallest partial correlation that pays the price of an edge in EBIC."""
-    n = max(task.n_values / task.problem.band.n_variables if task.problem.pattern.is_stationary else task.n, 2.0)
+    n = _n_rows(task)
     return float(np.sqrt(-np.expm1(-np.log(n * task.problem.band.width) / n)))
+
+
+def _n_rows(task: Task) -> float:
+    """How many rows bear on one parameter."""
+    return max(task.n * (task.problem.band.n_times if task.problem.pattern.is_stationary else 1), 2.0)
 
 
 def _power(tuning: Tuning) -> int:

@@ -165,7 +165,7 @@ def all_tests(task: Task, default: Tuning) -> AllTests:
         return tests("shrinkage", *_by_shrinkage(blocks, cells))
     if blocks[0].order:
         _check_forgetful(task, blocks[0])
-    if not can_invert or n >= _FEW_SAMPLES and n < PLENTY * side:
+    if not can_invert or (n >= _FEW_SAMPLES and n < PLENTY * side):
         local = [block.on_neighbours(block.sample.n) for block in blocks]
         found = estimate(task, fit, local, cells)
         widening = _excess_spread(found)

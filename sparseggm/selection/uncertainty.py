@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from sparseggm.core.information import inverse_root
-from sparseggm.core.precision import Precision
 from sparseggm.core.problem import NoOptimumError
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.seeds import generator
+from sparseggm.runtime.threads import threads_for
 from sparseggm.runtime.workers import progress, run_each
+from sparseggm.selection.bias import bias_of_correlations
 from sparseggm.selection.parts import Replicates, Windows, resampled_units
-from sparseggm.selection.refitting import Refitter
+from sparseggm.selection.refitting import Refitter, correlations_at
 from sparseggm.selection.search import Selection
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
@@ -42,10 +43,17 @@ class Resampler:
 
     units: Replicates | Windows
     refit: Refitter
+    # The whole fit's parameters, and the bias of each one's partial correlation.
+    cells: Array
+    bias: Array
 
     @classmethod
-    def of(cls, selection: Selection, tuning: Tuning) -> "Resampler":
-        return cls(resampled_units(selection.fit.task), Refitter.of(selection, tuning))
+    def of(cls, selection: Selection, tuning: Tuning, rng: np.random.Generator) -> "Resampler":
+        units, cells = resampled_units(selection.fit.task), selection.fit.solution.cells
+        with threads_for(units.task.problem.band.width):
+            refit = Refitter.of(selection, tuning)
+            bias = bias_of_correlations(selection.fit, rng) if isinstance(units, Windows) else np.zeros(len(cells))
+        return cls(units, refit, cells, bias)
 
     def bootstrap(self, measure: Callable[[Fit], Any], count: int, rng: np.random.Generator) -> list[Any]:
         """The `measure` of each resample that could be fitted."""
@@ -88,22 +96,19 @@ def percentiles(draws: Array, tail: float) -> Array:
     return np.quantile(draws, [tail, 1 - tail], axis=0, method="weibull")
 
 
-def correlations_at(cells: Array, matrix: Precision) -> Array:
-    """The partial correlations of these parameters, which may be zero in the matrix."""
-    places = np.minimum(np.searchsorted(matrix.cells, cells), len(matrix.cells) - 1)
-    return np.where(matrix.cells[places] == cells, matrix.partial_correlations()[places], 0.0)
+def corrected(cells: Array, bias: Array, fit: Fit) -> Array:
+    """A resample's partial correlations at these parameters, less their bias where they are not zero."""
+    values = correlations_at(cells, fit.solution)
+    return values - bias * (values != 0)
 
 
 def bootstrap(selection: Selection, tuning: Tuning, n_resamples: int, level: float) -> Uncertainty:
     """Percentile intervals (Efron 1979), from repeating every stage at the chosen penalties."""
-    resampler, measure = Resampler.of(selection, tuning), partial(_correlations, selection.fit.solution.cells)
-    draws = np.array(resampler.bootstrap(measure, n_resamples, generator(tuning.random_state)))
+    rng = generator(tuning.random_state)
+    resampler = Resampler.of(selection, tuning, rng)
+    draws = np.array(resampler.bootstrap(partial(corrected, resampler.cells, resampler.bias), n_resamples, rng))
     lower, upper = percentiles(draws, resampler.tail(level))
     return Uncertainty(resampler.describe(len(draws)), level, lower, upper, (draws != 0).mean(axis=0))
-
-
-def _correlations(cells: Array, fit: Fit) -> Array:
-    return correlations_at(cells, fit.solution)
 
 
 def check_wald(task: Task) -> None:
