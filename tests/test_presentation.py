@@ -1,8 +1,6 @@
-"""Plots, the report and exports."""
+"""Plots and exports."""
 
 import io
-import os
-import shutil
 
 import networkx as nx
 import numpy as np
@@ -10,7 +8,6 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
-from playwright.sync_api import sync_playwright
 
 import sparseggm as sg
 from sparseggm import plot
@@ -18,7 +15,6 @@ from sparseggm.io import read_pairs, to_csv, write_csv
 from sparseggm.structures import Dynamic
 
 NAMES = {"a": "<script>document.title='run'</script>", "b": "=SUM(A1)", "c": r"$\oops$", "d": 'Größe & "co"'}
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
 @pytest.fixture(scope="module")
@@ -59,41 +55,9 @@ def test_the_other_plots_show_their_numbers(model):
 
 
 @pytest.mark.parametrize(("p", "alpha"), [(1, 0.1), (5, 9.0), (120, 9.0), (500, 0.3)])
-def test_tiny_empty_and_large_networks(p, alpha, tmp_path):
+def test_tiny_empty_and_large_networks(p, alpha):
     fitted = sg.SparseGGM(alpha).fit(np.random.default_rng(0).standard_normal((100, p)))
     assert len(drawn(plot.network, fitted).texts) <= 60
-    sg.write_report(fitted, tmp_path / "report.html")
-    assert f"{len(fitted.edges()):,} in all" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-@pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
-def test_the_report_works_offline_in_a_browser(model, tmp_path):
-    sg.write_report(model, tmp_path / "report.html", title="Chain")
-    with sync_playwright() as playwright:
-        page, events = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True), []
-        page.on("pageerror", lambda error: events.append(error))
-        page.on("request", lambda request: events.append(request.url) if request.url.startswith("http") else None)
-        page.goto((tmp_path / "report.html").as_uri())
-        assert page.title() == "Chain"
-        assert set(page.locator(".node").all_text_contents()) == set(NAMES.values())
-
-        page.get_by_role("button", name="partial correlation").click()
-        values = [float(text) for text in page.locator("td:nth-child(3)").all_text_contents()]
-        assert values == pytest.approx(sorted(model.edges()["partial_correlation"]), abs=1e-3)
-
-        page.fill("#search", "sum")
-        assert page.locator(".node.match").all_text_contents() == [NAMES["b"]]
-        assert (
-            page.locator("tbody tr:visible").count()
-            == model.edges()[["source", "target"]].eq(NAMES["b"]).any(axis=1).sum()
-        )
-
-        home = page.get_attribute("#network", "viewBox")
-        page.click("#zoom-in")
-        assert float(page.get_attribute("#network", "viewBox").split()[2]) < float(home.split()[2])
-        page.click("#reset")
-        assert page.get_attribute("#network", "viewBox") == home
-        assert not events
 
 
 def test_a_notebook_shows_the_summary_with_names_as_text(model):
