@@ -22,7 +22,7 @@ MOST_DRAWN, MOST_LISTED = 3000, 10_000
 _UNIT = 60
 
 
-def write_report(model: Any, path: str | PathLike[str], title: str = "Network") -> None:
+def write_report(model: Any, path: str | PathLike[str], title: str = "Network", groups: Any = None) -> None:
     """Write an HTML page with the summary, a network to zoom and search, and a sortable table of the edges.
 
     The page needs no other file and no connection. It draws the 3,000 strongest edges, and lists 10,000.
@@ -35,6 +35,8 @@ def write_report(model: Any, path: str | PathLike[str], title: str = "Network") 
         Any earlier file there stays whole until the new one is.
     title : str, default="Network"
         The page's heading.
+    groups : dict, Series, sequence or None, default=None
+        Groups of variables, for colours and a legend, as for `plot.network`.
 
     Examples
     --------
@@ -44,12 +46,12 @@ def write_report(model: Any, path: str | PathLike[str], title: str = "Network") 
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_report(model, f"{folder}/report.html", title="US economy")
     """
-    page = render_report(model, title)
+    page = render_report(model, title, groups)
     with replacing(path) as (draft,):
         draft.write_text(page, encoding="utf-8")
 
 
-def render_report(model: Any, title: str = "Network") -> str:
+def render_report(model: Any, title: str = "Network", groups: Any = None) -> str:
     """The page that `write_report` writes.
 
     Parameters
@@ -58,6 +60,8 @@ def render_report(model: Any, title: str = "Network") -> str:
         Fitted.
     title : str, default="Network"
         The page's heading.
+    groups : dict, Series, sequence or None, default=None
+        Groups of variables, for colours and a legend, as for `plot.network`.
 
     Returns
     -------
