@@ -1,19 +1,184 @@
-"""Choose the edges to draw, and place their nodes."""
+"""One place for each variable, which all of a fit's panels and its report share."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.spatial import KDTree
 
+from sparseggm.estimators.centrality import communities, n_networks, weighted_edges
+from sparseggm.estimators.network import Network
 from sparseggm.linalg.band import Array
 
-MOST_NODES = 1000
-# Beyond this many variables, those with no edge to another are counted and not drawn.
-_MOST_WITH_LONERS = 80
+# A larger component is laid out community by community, which is clearer and far quicker.
+_MOST_AT_ONCE = 90
+_BRIDGE_STRETCH = 1.7
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Both list every variable, by community and with close variables side by side.
+
+    Attributes
+    ----------
+    positions
+        (x, y), with y upwards. No two are much nearer than 1. Variables with no edge come in the last rows.
+    communities
+        Numbered from 1, the largest first. 0 is a variable with no edge to another.
+    """
+
+    positions: dict[Hashable, Array]
+    communities: dict[Hashable, int]
+
+
+_ARRANGED: WeakKeyDictionary[Network, Arrangement] = WeakKeyDictionary()
+
+
+def arrange(model: Any) -> Arrangement:
+    """From the edges of all lags, times and groups together. The same fit always gives the same places."""
+    network = model.network_
+    if network not in _ARRANGED:
+        names, (rows, columns, weights) = network.layout.variables, weighted_edges(network)
+        p = len(names)
+        links = coo_array((np.abs(weights) * (rows % p != columns % p), (rows % p, columns % p)), (p, p)).tocsr()
+        links = links + links.T
+        labels = communities(network) if n_networks(network) == 1 else _louvain(links) * (links.sum(axis=0) > 0)
+        points = _placed(links, labels)
+        centres = np.array([points[labels == label].mean() for label in np.unique(labels)])
+        angles = np.angle(points - centres[np.unique(labels, return_inverse=True)[1]])
+        # The members of a small community keep the table's order, as the items of a scale should.
+        order = np.lexsort((angles * (np.bincount(labels)[labels] > 12) * (labels > 0), labels, labels == 0))
+        _ARRANGED[network] = Arrangement(
+            {names[k]: np.array([points[k].real, points[k].imag]) for k in order},
+            {names[k]: int(labels[k]) for k in order},
+        )
+    return _ARRANGED[network]
+
+
+def _louvain(links: csr_array) -> Array:
+    parts = nx.community.louvain_communities(nx.from_scipy_sparse_array(links), seed=0)
+    labels = np.zeros(links.shape[0], dtype=int)
+    for number, part in enumerate(sorted(parts, key=len, reverse=True), 1):
+        labels[list(part)] = number
+    return labels
+
+
+def _members(labels: Array) -> list[Array]:
+    """The nodes with each label, the largest set first."""
+    order = np.argsort(labels, kind="stable")
+    return sorted(np.split(order, np.flatnonzero(np.diff(labels[order])) + 1), key=len, reverse=True)
+
+
+def _placed(links: csr_array, labels: Array) -> Array:
+    """Points in the complex plane: each component alone, and then all of them in centred rows."""
+    parts = _members(connected_components(links, directed=False)[1])
+    shapes = [_component(links, labels, nodes) for nodes in parts]
+    shapes = [shape - shape.real.min() - 1j * shape.imag.max() for shape in shapes]
+    boxes = np.array([[shape.real.max(), -shape.imag.min()] for shape in shapes]) + 1.3
+    width, used = max(np.sqrt(1.3 * boxes.prod(axis=1).sum()), boxes[:, 0].max()), 0.0
+    rows: list[list[int]] = [[]]
+    for k, box in enumerate(boxes):
+        if used + box[0] > width + 1e-9:
+            rows, used = [*rows, []], 0.0
+        rows[-1].append(k)
+        used += box[0]
+    points, y = np.zeros(len(labels), dtype=complex), 0.0
+    for row in rows:
+        x, height = -boxes[row, 0].sum() / 2, boxes[row, 1].max()
+        for k in row:
+            points[parts[k]] = shapes[k] + x - 1j * (y + (height - boxes[k, 1]) / 2)
+            x += boxes[k, 0]
+        y += height
+    return points
+
+
+def _component(links: csr_array, labels: Array, nodes: Array) -> Array:
+    n = len(nodes)
+    if n <= 3:
+        return 1.3 * np.array([0, 1, np.exp(1j * np.pi / 3)])[:n]
+    links, labels = links[nodes][:, nodes], labels[nodes]
+    if n <= _MOST_AT_ONCE:
+        lengths = links.tocoo()
+        stretch = np.where(labels[lengths.row] == labels[lengths.col], 1.0, _BRIDGE_STRETCH)
+        lengths.data = stretch * np.minimum(lengths.data.max() / lengths.data, 10.0) ** 0.35
+        return _widest_across(_embedded(lengths, np.full(n, 0.5)))
+    if len(parts := _members(labels)) == 1:
+        parts = _members(_louvain(links))
+    if len(parts) == 1:  # A star or a clique: a sunflower, with the strongest in its middle.
+        ranks = np.argsort(np.argsort(-links.sum(axis=0), kind="stable"))
+        return 0.7 * np.sqrt(ranks + 0.5) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * ranks)
+    return _widest_across(_islands(links, parts))
+
+
+def _islands(links: csr_array, parts: list[Array]) -> Array:
+    """Each community is a disc. The discs are laid out as nodes are, and each is turned to face its neighbours."""
+    points, island = np.zeros(links.shape[0], dtype=complex), np.zeros(links.shape[0], dtype=int)
+    for k, nodes in enumerate(parts):
+        shape = _placed(links[nodes][:, nodes], np.zeros(len(nodes), dtype=int))
+        shape -= shape.mean()
+        # Draw in the stragglers, which would keep the other discs far away.
+        ranks = np.argsort(np.argsort(np.abs(shape), kind="stable"))
+        shape = np.minimum(np.abs(shape), 0.68 * np.sqrt(ranks + 0.5)) * np.exp(1j * np.angle(shape))
+        points[nodes], island[nodes] = _separated(shape, np.full(len(nodes), 0.5)), k
+    radii, edges = np.array([np.abs(points[nodes]).max() + 0.9 for nodes in parts]), links.tocoo()
+    across = edges.data * (island[edges.row] != island[edges.col])
+    bridges = coo_array((across, (island[edges.row], island[edges.col]))).tocsr()
+    bridges.eliminate_zeros()
+    lengths = bridges.tocoo()
+    lengths.data = (radii[lengths.row] + radii[lengths.col]) * (lengths.data.max() / lengths.data) ** 0.2
+    centres = _embedded(lengths, radii)
+    turns = np.zeros(len(parts), dtype=complex)
+    pulls = centres[island[edges.col]] - centres[island[edges.row]]
+    np.add.at(turns, island[edges.row], across * pulls * points[edges.row].conj())
+    return centres[island] + points * np.exp(1j * np.angle(turns))[island]
+
+
+def _embedded(lengths: coo_array, radii: Array) -> Array:
+    """Kamada and Kawai's (1989) layout, started from classical scaling, for discs that must not overlap."""
+    n = len(radii)
+    # The power bends long chains, which would otherwise run off the page.
+    distances = shortest_path(lengths.toarray(), directed=False) ** 0.8
+    distances /= distances.max()
+    squares = distances**2 - (distances**2).mean(axis=0)
+    values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
+    start = vectors[:, :-3:-1] * np.sqrt(np.maximum(values[:-3:-1], 0) / 2)
+    start *= np.sign(start[np.abs(start).argmax(axis=0), [0, 1]] + 1e-12)  # An eigenvector's sign is arbitrary.
+    start += np.random.default_rng(0).normal(0, 0.02, (n, 2))
+    table = {node: dict(enumerate(row)) for node, row in enumerate(distances.tolist())}
+    points = np.array(list(nx.kamada_kawai_layout(nx.empty_graph(n), table, dict(enumerate(start))).values())) @ [1, 1j]
+    # As large as a loose packing of the discs, or as the gaps between them need if that is less.
+    gaps = np.abs(points[:, None] - points) / (radii[:, None] + radii) + np.diag(np.full(n, np.inf))
+    packed = np.sqrt((radii**2).sum() / (np.abs(points) ** 2).mean())
+    return _separated(points * min(1 / np.median(gaps.min(axis=1)), 1.25 * packed), radii)
+
+
+def _separated(points: Array, radii: Array) -> Array:
+    points = points.copy()
+    for _ in range(200):
+        tree = KDTree(np.column_stack([points.real, points.imag]))
+        first, second = tree.query_pairs(2 * radii.max(), output_type="ndarray").T
+        offsets = points[first] - points[second]
+        overlaps = np.maximum(1 - np.abs(offsets) / (radii[first] + radii[second]), 0)
+        if overlaps.max(initial=0) < 0.03:
+            break
+        pushes = 0.55 * overlaps * (radii[first] + radii[second]) * np.exp(1j * np.angle(offsets))
+        np.add.at(points, first, pushes)
+        np.add.at(points, second, -pushes)
+    return points
+
+
+def _widest_across(points: Array) -> Array:
+    points = points - points.mean()
+    return points * np.exp(-0.5j * np.angle((points**2).sum()))
+
+
+MOST_NODES, _MOST_WITH_LONERS = 1000, 80
 
 
 @dataclass(frozen=True)
@@ -61,50 +226,4 @@ def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
         remarks.append(f"{len(shown):,} of {len(edges):,} edges")
     if len(graph) < len(variables):
         remarks.append(f"{len(graph):,} of {len(variables):,} variables")
-    return Drawing(shown, _packed(graph), remarks, network.has_effects)
-
-
-def _packed(graph: nx.Graph) -> dict[Hashable, Array]:
-    """Lay out each component alone, and set them in rows, largest first."""
-    order = {node: place for place, node in enumerate(graph)}
-    components = sorted(
-        (sorted(nodes, key=order.__getitem__) for nodes in nx.connected_components(graph)), key=len, reverse=True
-    )
-    layouts = [_stress_layout(nx.to_scipy_sparse_array(graph, nodes)) for nodes in components]
-    boxes = [np.ptp(points, axis=0) + 0.9 for points in layouts]
-    width = max([np.sqrt(1.2 * sum(box.prod() for box in boxes)), *(box[0] for box in boxes)])
-    positions: dict[Hashable, Array] = {}
-    x = y = height = 0.0
-    for nodes, points, box in zip(components, layouts, boxes, strict=True):
-        if x + box[0] > width + 1e-9:
-            x, y, height = 0.0, y + height, 0.0
-        positions.update(zip(nodes, (points - points.min(axis=0) + [x, y]) * [1, -1], strict=True))
-        x, height = x + box[0], max(height, box[1])
-    return positions
-
-
-def _stress_layout(adjacency: Any) -> Array:
-    """Distances on the page that follow those in the graph, with no two nodes on top of each other."""
-    n = adjacency.shape[0]
-    if n <= 2:
-        return np.column_stack([np.arange(n, dtype=float), np.zeros(n)])
-    # An edge between busy nodes is drawn longer, which opens up the crowded middle.
-    lengths = adjacency.tocoo().astype(float)
-    degrees = np.bincount(lengths.row, minlength=n)
-    lengths.data = (degrees[lengths.row] * degrees[lengths.col] / 2) ** 0.25
-    distances = shortest_path(lengths.toarray(), "D", directed=False)
-    squares = distances**2 - (distances**2).mean(axis=0)
-    values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
-    start = vectors[:, :-3:-1] * np.sqrt(np.maximum(values[:-3:-1], 0) / 2) + np.random.default_rng(0).normal(
-        0, 0.05, (n, 2)
-    )
-    points = start @ [1, 1j]
-    weights = (distances + np.eye(n)) ** -2 * (1 - np.eye(n))
-    for step in range(130 if n < 500 else 70):
-        offsets = points[:, None] - points
-        apart = np.abs(offsets) + 1e-9
-        if step < (100 if n < 500 else 50):
-            points = points + 0.8 * (weights * offsets * (distances / apart - 1)).sum(axis=1) / weights.sum(axis=1)
-        else:
-            points = points + 0.4 * (offsets / apart * np.maximum(0.75 - apart, 0)).sum(axis=1)
-    return np.column_stack([points.real, points.imag])
+    return Drawing(shown, {node: arrange(model).positions[node] for node in graph}, remarks, network.has_effects)
