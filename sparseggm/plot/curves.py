@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator, NullLocator
 
-from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes, literal, open_frame
+from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes, open_frame
+from sparseggm.plot.text import literal
 
 
 def path(

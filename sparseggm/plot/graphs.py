@@ -1,41 +1,77 @@
 """The network itself."""
 
-from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba
-from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
-from matplotlib.patheffects import withStroke
 
-from sparseggm.plot.layout import Drawing, drawing
-from sparseggm.plot.style import INK, NEGATIVE, POSITIVE, axes, literal
+from sparseggm.plot.layout import arrange
+from sparseggm.plot.page import Page
+from sparseggm.plot.scene import Options, Scene
+from sparseggm.plot.style import axes
 
 
 def network(
-    model: Any, ax: Axes | None = None, *, when: Hashable | None = None, max_edges: int = 700, max_labels: int = 60
+    model: Any,
+    ax: Axes | None = None,
+    *,
+    groups: Any = None,
+    positions: Any = None,
+    size: str | Mapping[Hashable, float] | None = None,
+    rings: bool = False,
+    labels: Mapping[Hashable, str] | None = None,
+    threshold: float = 0.0,
+    max_edges: int = 3000,
+    max_labels: int | None = None,
+    around: Hashable | None = None,
+    lag: int | None = None,
+    when: Any = None,
+    part: str | None = None,
+    limit: float | None = None,
+    legend: bool = True,
 ) -> Axes:
     """Draw a fitted model: blue and solid for a positive edge, orange and dashed for a negative, wider if stronger.
 
-    An edge across times is curved, and a ring round a node is the variable's edge to its own future. An effect of a
-    `GraphicalVAR` is an arrow. A lagged partial correlation is no effect, so a hollow dot marks its later end.
+    Each lag, each group and each time of a changing network has a panel, and so have their differences and the network
+    between replicates. Panels share their positions and their scale. An effect of a `GraphicalVAR` is an arrow. A
+    lagged partial correlation is no effect, and joins two time slices. Where the fit has tests or intervals, an edge
+    that they leave in doubt is dotted.
 
     Parameters
     ----------
     model : estimator
         Fitted.
     ax : matplotlib.axes.Axes or None, default=None
-        None makes a new figure.
-    when : label or None, default=None
-        One time or group. None draws each edge where it is strongest.
-    max_edges : int, default=700
-        Only so many of the strongest edges are drawn.
-    max_labels : int, default=60
-        The most nodes to name: the best connected whose labels do not collide.
+        It holds all the panels. None makes a new figure, of a size that suits them.
+    groups : mapping or None, default=None
+        Groups of variables to colour: from each name to its variables, or the reverse. None colours the communities of
+        a dozen variables or more, and `{}` nothing.
+    positions : mapping, DataFrame or None, default=None
+        (x, y) for each variable, or a table of those two columns, indexed by variable. None is `plot.positions(model)`.
+    size : str, mapping or None, default=None
+        What sizes the nodes: a column of `model.centrality()`, such as "strength", or a number for each variable.
+    rings : bool, default=False
+        Ring each node with its predictability: the share of its variance that its neighbours explain.
+    labels : mapping or None, default=None
+        Text to show in place of some or all of the names.
+    threshold : float, default=0.0
+        Leave out the edges that are weaker than this.
+    max_edges : int, default=3000
+        Only so many of each panel's strongest edges are drawn.
+    max_labels : int or None, default=None
+        The most nodes to name, the best connected first. None names up to 100, and 40 of a larger network.
+    around : label or None, default=None
+        Draw only this variable's edges, with its neighbours in a circle round it.
+    lag : int or None, default=None
+        Draw only this lag. 0 is the network within a time.
+    when : label, list or None, default=None
+        Draw only these times or groups. None draws all, or of very many those around the largest differences.
+    part : {"within", "across", "between", "differences"} or None, default=None
+        Draw only the networks within a time or group, across times, or between replicates; or only the differences.
+    limit : float or None, default=None
+        The strength that gets the widest line, to give several figures one scale. None is the strongest edge's.
+    legend : bool, default=True
+        Whether to draw the key.
 
     Returns
     -------
@@ -45,136 +81,33 @@ def network(
     --------
     >>> from sparseggm import SparseGGM, datasets
     >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
-    >>> ax = network(model, max_edges=10)
+    >>> ax = network(model, groups={"rates": ["interest", "unemployment"]}, rings=True, max_edges=10)
     """
-    ax, picture = axes(ax, (7.5, 7.5)), drawing(model, when, max_edges)
-    edges, positions = picture.edges, picture.positions
-    ax.set_axis_off()
-    if not positions:
-        ax.text(0.5, 0.5, "No edges between variables", ha="center", transform=ax.transAxes)
-        return ax
-    points = np.array(list(positions.values()))
-    span = max(np.ptp(points, axis=0).max(), 1.0)
-    (left, bottom), (right, top) = points.min(axis=0) - 0.08 * span, points.max(axis=0) + 0.08 * span
-    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
-    # The length of one unit of the layout, in points.
-    unit = 72 / ax.figure.dpi * min(ax.bbox.width / (right - left), ax.bbox.height / (top - bottom))
-    diameter = float(np.clip(0.25 * unit, 4, 13))
-    greatest = edges["partial_correlation"].abs().max()
-
-    lines, faintest = [], 0.45 if len(edges) < 100 else 0.2
-    for edge in edges.iloc[::-1].itertuples():
-        share, ends = (abs(edge.partial_correlation) / greatest, (positions[edge.source], positions[edge.target]))
-        colour = to_rgba(
-            POSITIVE if edge.partial_correlation > 0 else NEGATIVE, faintest + (0.95 - faintest) * share**0.7
-        )
-        width, dashes = (
-            0.4 + 0.38 * max(diameter, 8) * share,
-            "-" if edge.partial_correlation > 0 else (0, (2.5, 1.2)),
-        )
-        if edge.source == edge.target:
-            size = (diameter * (1.1 + 0.5 * edge.lag)) ** 2
-            ax.scatter(
-                ends[0][0],
-                ends[0][1],
-                s=size,
-                facecolors="none",
-                edgecolors=[colour],
-                linewidths=0.6 * width,
-                linestyles=[dashes],
-                zorder=3,
-            )
-        elif edge.lag == 0:
-            lines.append((ends, colour, width, dashes))
-        else:
-            shape = {
-                "connectionstyle": f"arc3,rad={0.2 * edge.lag}",
-                "shrinkA": diameter / 2,
-                "shrinkB": 0.9 * diameter + width,
-            }
-            ax.add_artist(
-                FancyArrowPatch(
-                    tuple(ends[0]), tuple(ends[1]), arrowstyle="-", color=colour, lw=width, ls=dashes, **shape
-                )
-            )
-            # The head is drawn apart, so that dashes do not break it up.
-            head = {"arrowstyle": "-|>", "mutation_scale": 1.1 * diameter + 3 * width, "shrinkB": 0.6 * diameter}
-            if picture.has_effects:
-                ax.add_artist(
-                    FancyArrowPatch(tuple(ends[0]), tuple(ends[1]), color=colour[:3], lw=0, zorder=2, **(shape | head))
-                )
-            else:
-                # The curve arrives from its control point.
-                heading = (ends[0] - ends[1]) @ [[0.5, 0.2 * edge.lag], [-0.2 * edge.lag, 0.5]]
-                dot = ends[1] + heading / np.hypot(*heading) * shape["shrinkB"] / unit
-                ax.plot(*dot, "o", ms=2.5 + width, mfc="white", mec=colour[:3], zorder=2)
-    if lines:
-        segments, colours, widths, styles = map(list, zip(*lines, strict=True))
-        ax.add_collection(LineCollection(segments, colors=colours, linewidths=widths, linestyles=styles, zorder=1))
-    ax.scatter(points[:, 0], points[:, 1], s=diameter**2, c=INK, edgecolors="white", linewidths=0.5, zorder=4)
-
-    degrees = Counter([*edges["source"], *edges["target"]])
-    _label(
-        ax,
-        {node: positions[node] for node in sorted(positions, key=lambda node: -degrees[node])},
-        max_labels,
-        unit,
-        diameter,
+    options = Options(
+        groups, positions, size, rings, labels, threshold, max_edges, max_labels, around, lag, when, part, limit, legend
     )
-    _legend(ax, picture, greatest)
-    return ax
+    page = Page(Scene(model, options))
+    return page.draw(ax) if ax is not None else page.fill(axes(None))
 
 
-def _label(ax: Axes, positions: dict[Hashable, Any], most: int, unit: float, diameter: float) -> None:
-    size = 10 if len(positions) <= 25 else 7.5
-    taken: list[tuple[Any, float]] = []
-    for node, point in positions.items():
-        half_width = 0.33 * size * len(literal(node))
-        for side in (1, -1):
-            offset = np.array([0, side * (0.8 * diameter + 0.6 * size)])
-            centre = point * unit + offset
-            if len(taken) < most and not any(
-                (abs(centre - other) < [half_width + half, size]).all() for other, half in taken
-            ):
-                taken.append((centre, half_width))
-                halo = [withStroke(linewidth=2.5, foreground="white")]
-                ax.annotate(
-                    literal(node),
-                    point,
-                    tuple(offset),
-                    textcoords="offset points",
-                    ha="center",
-                    va="center",
-                    size=size,
-                    color=INK,
-                    path_effects=halo,
-                    zorder=5,
-                )
-                break
+def positions(model: Any) -> dict[Hashable, tuple[float, float]]:
+    """Where `network` puts each variable: to adjust, or to draw another model in the same places.
 
+    Parameters
+    ----------
+    model : estimator
+        Fitted.
 
-def _legend(ax: Axes, picture: Drawing, greatest: float) -> None:
-    edges, remarks = picture.edges, picture.remarks
-    handles = [
-        Line2D([], [], color=POSITIVE, lw=2, label="positive"),
-        Line2D([], [], color=NEGATIVE, lw=2, ls=(0, (2.5, 1.2)), label="negative"),
-    ]
-    own = edges["source"] == edges["target"]
-    if (edges["lag"][~own] > 0).any():
-        marker, label = (">", "effect on a later time") if picture.has_effects else ("o", "across times (○ is later)")
-        handles.append(
-            Line2D([], [], color=INK, marker=marker, mfc=INK if picture.has_effects else "white", label=label)
-        )
-    if own.any():
-        handles.append(Line2D([], [], color=INK, marker="o", ls="", ms=9, mfc="none", label="own past"))
-    title = "; ".join([f"widest: |partial correlation| = {greatest:.2f}" if len(edges) else "no edges", *remarks])
-    ax.legend(
-        handles=handles,
-        title=title,
-        title_fontsize=8,
-        fontsize=8,
-        ncols=4,
-        frameon=False,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-    )
+    Returns
+    -------
+    dict
+        (x, y) for each variable. Neighbours are about 1 apart, and the same fit always gives the same places.
+
+    Examples
+    --------
+    >>> from sparseggm import SparseGGM, datasets
+    >>> table = datasets.us_macro().drop(columns="quarter")
+    >>> early, late = SparseGGM().fit(table[:100]), SparseGGM().fit(table[100:])
+    >>> ax = network(late, positions=positions(early))
+    """
+    return {name: (float(x), float(y)) for name, (x, y) in arrange(model).positions.items()}

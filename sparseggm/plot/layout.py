@@ -18,7 +18,7 @@ from sparseggm.linalg.band import Array
 
 # A larger component is laid out community by community, which is clearer and far quicker.
 _MOST_AT_ONCE = 90
-_BRIDGE_STRETCH = 1.7
+_BRIDGE_STRETCH, _PARTING = 1.7, 0.22
 
 
 @dataclass(frozen=True)
@@ -107,12 +107,12 @@ def _component(links: csr_array, labels: Array, nodes: Array) -> Array:
         lengths = links.tocoo()
         stretch = np.where(labels[lengths.row] == labels[lengths.col], 1.0, _BRIDGE_STRETCH)
         lengths.data = stretch * np.minimum(lengths.data.max() / lengths.data, 10.0) ** 0.35
-        return _widest_across(_embedded(lengths, np.full(n, 0.5)))
+        return _evened(_widest_across(_embedded(lengths, np.full(n, 0.5))), labels, 0.8 if links.nnz > 2 * n else 0.5)
     if len(parts := _members(labels)) == 1:
         parts = _members(_louvain(links))
     if len(parts) == 1:  # A star or a clique: a sunflower, with the strongest in its middle.
         ranks = np.argsort(np.argsort(-links.sum(axis=0), kind="stable"))
-        return 0.7 * np.sqrt(ranks + 0.5) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * ranks)
+        return 0.7 * _sunflower(ranks)
     return _widest_across(_islands(links, parts))
 
 
@@ -121,11 +121,7 @@ def _islands(links: csr_array, parts: list[Array]) -> Array:
     points, island = np.zeros(links.shape[0], dtype=complex), np.zeros(links.shape[0], dtype=int)
     for k, nodes in enumerate(parts):
         shape = _placed(links[nodes][:, nodes], np.zeros(len(nodes), dtype=int))
-        shape -= shape.mean()
-        # Draw in the stragglers, which would keep the other discs far away.
-        ranks = np.argsort(np.argsort(np.abs(shape), kind="stable"))
-        shape = np.minimum(np.abs(shape), 0.68 * np.sqrt(ranks + 0.5)) * np.exp(1j * np.angle(shape))
-        points[nodes], island[nodes] = _separated(shape, np.full(len(nodes), 0.5)), k
+        points[nodes], island[nodes] = shape - shape.mean(), k
     radii, edges = np.array([np.abs(points[nodes]).max() + 0.9 for nodes in parts]), links.tocoo()
     across = edges.data * (island[edges.row] != island[edges.col])
     bridges = coo_array((across, (island[edges.row], island[edges.col]))).tocsr()
@@ -156,6 +152,32 @@ def _embedded(lengths: coo_array, radii: Array) -> Array:
     gaps = np.abs(points[:, None] - points) / (radii[:, None] + radii) + np.diag(np.full(n, np.inf))
     packed = np.sqrt((radii**2).sum() / (np.abs(points) ** 2).mean())
     return _separated(points * min(1 / np.median(gaps.min(axis=1)), 1.25 * packed), radii)
+
+
+def _evened(points: Array, labels: Array, share: float) -> Array:
+    """Open the crowded middle and draw in the stragglers, by Lloyd's (1982) steps. Then part the communities."""
+    n = len(points)
+    disc, ranks = _sunflower(np.arange(30 * n)) / np.sqrt(30), np.argsort(np.argsort(np.abs(points), kind="stable"))
+    even = np.sqrt(ranks + 0.5) * np.exp(
+        1j * np.angle(points.real / points.real.std() + 1j * points.imag / points.imag.std())
+    )
+    if labels.any():  # A page has corners to use, and a community's disc has none.
+        disc, even = (
+            each / (np.cos(np.angle(each)) ** 4 + np.sin(np.angle(each)) ** 4) ** 0.2 for each in (disc, even)
+        )
+    for _ in range(6):
+        nearest = np.abs(disc[:, None] - even).argmin(axis=1)
+        sums = np.bincount(nearest, disc.real, n) + 1j * np.bincount(nearest, disc.imag, n)
+        even = (sums + even) / (np.bincount(nearest, minlength=n) + 1)
+    points = share * even + (1 - share) * points * np.abs(even).mean() / np.abs(points).mean()
+    same = labels[:, None] == labels
+    points = 0.72 * points + _PARTING * (same @ points) / same.sum(axis=1)
+    return _separated(points, np.full(n, 0.55))
+
+
+def _sunflower(ranks: Array) -> Array:
+    """Points that fill a disc evenly, with an area of π each."""
+    return np.sqrt(ranks + 0.5) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * ranks)
 
 
 def _separated(points: Array, radii: Array) -> Array:

@@ -10,7 +10,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
 from sparseggm.linalg.band import Array, Band
-from sparseggm.plot.style import FAINT, INK, SERIES, SIGNED, axes, literal
+from sparseggm.plot.style import FAINT, INK, SERIES, SIGNED, axes
+from sparseggm.plot.text import literal
 from sparseggm.structures import Structure
 
 # A long series shows only its first times, up to this many rows.

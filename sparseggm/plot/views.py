@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from sparseggm.data.times import time_text
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.words import count
 
@@ -94,7 +95,8 @@ def _networks(network: Network) -> Iterator[View]:
             yield replace(whole, edges=rows.drop_duplicates(["source", "target"]))
             continue
         for k, table in enumerate(tables):
-            title = f"From time {labels[k]} to {labels[k + lag]}" if lag else f"{axis.capitalize()} {labels[k]}"
+            first, last = time_text(labels[k]), time_text(labels[k + lag])
+            title = f"Group: {first}" if axis == "group" else f"From time {first} to {last}" if lag else f"Time {first}"
             yield replace(whole, title=title, edges=table, when=(labels[k],))
 
 
@@ -105,10 +107,11 @@ def _differences(network: Network) -> Iterator[View]:
     keys = [changes.get("lag", np.zeros(len(changes), dtype=int))]
     keys += [changes[f"{end}_{axis}"].map(order) for end in ("from", "to")]
     for (lag, *places), rows in changes.groupby(keys):
-        before, after = (network.block_labels[place] for place in places)
+        when = tuple(network.block_labels[place] for place in places)
+        before, after = map(time_text, when)
         title = f"Change from time {before} to {after}" if axis == "time" else f"Difference: {after} − {before}"
         title += f", at lag {lag}" * bool(lag)
-        yield View(title, rows, _kind(network, lag), "difference", "differences", int(lag), (before, after))
+        yield View(title, rows, _kind(network, lag), "difference", "differences", int(lag), when)
 
 
 def _is_same(first: pd.DataFrame, second: pd.DataFrame) -> bool:
