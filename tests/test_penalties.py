@@ -137,13 +137,8 @@ def test_a_fused_search_finds_what_changed_when():
     data = truth.draw(80, random_state=0)
     fused, free = (sg.DynamicGGM(penalty=Fused()).fit(data), sg.DynamicGGM(lags=2 * [Lag("free", "free")]).fit(data))
     assert kl_divergence(truth.precision, fused.precision_) < 0.7 * kl_divergence(truth.precision, free.precision_)
-    assert fused.changes().iloc[0][["source", "target", "from_time", "to_time", "change"]].tolist() == [
-        2,
-        3,
-        3,
-        4,
-        "lost",
-    ]
+    largest = fused.changes().eval("size = abs(after - before)").nlargest(1, "size").iloc[0]
+    assert largest[["source", "target", "from_time", "to_time", "change"]].tolist() == [2, 3, 3, 4, "lost"]
     assert fused.path_["strength"].nunique() > 2
 
 
