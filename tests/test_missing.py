@@ -62,7 +62,7 @@ def test_criteria_scores_and_imputation_use_the_observed_values(kind, shape):
 
 
 @pytest.mark.parametrize("criterion", ["ebic", "cv", "klcv"])
-@pytest.mark.parametrize(("likelihood", "gaps"), [("joint", "16 values"), ("conditional", "8 values")])
+@pytest.mark.parametrize(("likelihood", "gaps"), [("joint", "skip 4 times"), ("conditional", "skip 2 times")])
 def test_replicates_may_miss_whole_times(panel, criterion, likelihood, gaps):
     complete = sg.DynamicGGM(0.1, likelihood=likelihood, **ROLES).fit(panel)
     model = sg.DynamicGGM([0.1, 0.9], criterion=criterion, likelihood=likelihood, **ROLES)

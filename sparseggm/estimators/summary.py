@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 
 from sparseggm.estimators.network import Network
-from sparseggm.estimators.words import count
+from sparseggm.estimators.words import count, syntax
 
 _DENSE_SHARE = 0.4
 _FEW_SAMPLES = 40
@@ -50,16 +50,10 @@ def as_html(network: Network) -> str:
 
 def describe(network: Network) -> list[tuple[str, str]]:
     """The summary as labelled sentences."""
-    facts, solution = network.facts, network.solution
+    facts = network.facts
     rows = [*network.describe_data(), *_screening(network), *_missing(network), ("Centring", _centring(network))]
     rows += [("Model", _model(network)), ("Penalty", _penalty(network)), ("Network", _edges(network))]
-    verdict = "certified" if solution.converged else "NOT CERTIFIED"
-    rows.append(
-        (
-            "Certificate",
-            f"duality gap {solution.gap:.1e} against tol {facts.tol:g}: {verdict} ({solution.solver} solver)",
-        )
-    )
+    rows.append(("Certificate", _certificate(network)))
     if (sure := network.uncertainty) is not None:
         rows.append(("Intervals", f"{sure.level:.0%}, by {sure.method}"))
     rows.append(("Time", f"{facts.seconds:.2g} s" if facts.seconds < 10 else f"{facts.seconds:.0f} s"))
@@ -73,7 +67,8 @@ def _screening(network: Network) -> list[tuple[str, str]]:
     if cells := [f"{column} in row {row}" for row, column in found.outliers if column is not None]:
         parts.append(f"{count(len(cells), 'wild cell')} ({_some(cells)})")
     if not found.is_applied:
-        seen = f"Fitted as given: {' and '.join(parts)}. robust=True leaves them out." if parts else None
+        remedy = syntax("robust=True", "--robust")
+        seen = f"Fitted as given: {' and '.join(parts)}. {remedy} leaves them out." if parts else None
         return [("Caution", text) for text in (found.fault, seen) if text]
     parts = [f"left out {' and '.join(parts)}"] * bool(parts)
     if found.skewed:
@@ -92,11 +87,16 @@ def _missing(network: Network) -> list[tuple[str, str]]:
     facts = network.facts
     if not facts.n_missing:
         return []
-    values, rows = count(facts.n_missing, "value"), count(facts.n_incomplete, "row")
-    text = f"{values} ({facts.n_missing / facts.n_values:.1%}) in {rows}; no row is dropped"
+    # A time that a series skipped is fitted as an empty row, though the user's table may have no such row.
+    is_course, share = network.block_name == "time", f"({facts.n_missing / facts.n_values:.1%})"
+    if is_course and facts.n_missing == facts.n_incomplete * len(network.layout.variables):
+        label, text = "Gaps", f"the series skip {count(facts.n_incomplete, 'time')} {share}; no row is dropped"
+    else:
+        label, text = "Missing", f"{count(facts.n_missing, 'value')} {share} in {count(facts.n_incomplete, 'row')}"
+        text += ", where a time that a series skips counts as an empty row" * is_course + "; no row is dropped"
     if facts.n_em_steps:
-        text += ". Fitted by EM, which is not convex: the gap covers its last M step"
-    return [("Missing", text)]
+        text += ". Fitted by EM, which is not convex: the duality gap covers its last M step"
+    return [(label, text)]
 
 
 def _centring(network: Network) -> str:
@@ -113,6 +113,7 @@ def _centring(network: Network) -> str:
 
 def _model(network: Network) -> str:
     text = f"{network.facts.model}; {count(network.declared.n_parameters, 'parameter')}"
+    text += f", which take {count(network.solution.df, 'distinct non-zero value')}"
     if network.solution.low_rank is not None:
         text += f"; {count(network.solution.ranks.max(), 'hidden variable')}"
     return text
@@ -135,7 +136,27 @@ def _penalty(network: Network) -> str:
 
 
 def _edges(network: Network) -> str:
-    return f"{network.describe_edges()}; {count(network.solution.df, 'distinct non-zero parameter')}"
+    text, axis, solution = network.describe_edges(), network.block_name, network.solution
+    rows, columns, _ = solution.entries()
+    rows, columns, p = rows[rows != columns], columns[rows != columns], network.band.n_variables
+    if len(rows) and (axis == "group" or (axis and not network.declared.is_stationary)):
+        sizes = np.bincount(rows // p, minlength=network.band.n_times)
+        span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
+        text += f"; that is the sum over {count(len(sizes), axis)}, which have {span} each"
+    elif not axis and solution.pattern.ties is not None:
+        text += f", which stand for {count(len(rows), 'pair')} of variables"
+    if solution.n_edges < np.not_equal(*network.band.positions(solution.cells)).sum():
+        text += f"; equal edges count once in the search, which leaves {solution.n_edges:,}"
+    return text
+
+
+def _certificate(network: Network) -> str:
+    solution = network.solution
+    verdict = "certified" if solution.converged else "NOT CERTIFIED"
+    return (
+        f"duality gap {solution.gap:.1e} against tol {network.facts.tol:g}: {verdict} ({solution.solver} solver). "
+        "This covers the arithmetic only, and not whether the edges are real"
+    )
 
 
 def _advice(network: Network) -> list[str]:
@@ -147,30 +168,25 @@ def _advice(network: Network) -> list[str]:
             "Some variables are exact combinations of others, so the refit keeps alpha = "
             f"{solution.alpha:.2g}. Remove the copies: they head the list of edges."
         ]
+    alpha = syntax("alpha", "--alpha")
+    testing = syntax("sg.edge_tests(X) ranks every pair, with q-values", "--fdr 0.1 tests every pair") + "."
+    if network.path and facts.n < _FEW_SAMPLES and n_possible > 0:
+        opening = f"With n = {facts.n:.3g}," if n_edges else f"The graph is empty, but with n = {facts.n:.3g}"
+        return [f"{opening} only very strong edges can show: a missing one is no evidence of independence. {testing}"]
     if n_edges == 0 and n_possible > 0:
-        if network.path and facts.n < _FEW_SAMPLES:
-            return [
-                f"The graph is empty, but n = {facts.n:.3g} can show only very strong edges: that is no evidence of "
-                f"independence. To rank the likeliest, give a small alpha such as {1 / np.sqrt(facts.n + 1):.2g}."
-            ]
         if network.path:
-            return [
-                f"The graph is empty: no edge improves the fit enough for {facts.criterion.upper()}. "
-                "For a denser and less certain graph, try criterion='cv' with adaptive=False, or give alpha."
-            ]
+            return [f"The graph is empty: no edge improves the fit enough for {facts.criterion.upper()}. {testing}"]
         return [
-            f"The graph is empty: edges appear only below alpha = {facts.alpha_max:.3g}. Lower alpha, "
+            f"The graph is empty: edges appear only below alpha = {facts.alpha_max:.3g}. Lower {alpha}, "
             "or leave it out to have it chosen."
         ]
     if n_possible >= 30 and n_edges > _DENSE_SHARE * n_possible and facts.alpha > 0:
-        remedy = (
-            "a larger gamma with criterion='ebic'"
-            if network.path
-            else "a larger alpha, or leave it out to have it chosen"
-        )
+        sparser = syntax("a larger gamma with criterion='ebic'", "a larger --gamma with --criterion ebic")
+        if not network.path:
+            sparser = f"a larger {alpha}, or leave it out to have it chosen"
+        causes = syntax("batch, covariates or penalty=LowRank()", "--batch, --covariates or --penalty hidden")
         return [
-            f"The graph is dense, with {n_edges / n_possible:.0%} of the possible edges. "
-            "A small penalty does that, and so "
-            f"do batches and hidden common causes. Try {remedy}, covariates, or penalty=LowRank()."
+            f"The graph is dense, with {n_edges / n_possible:.0%} of the possible edges. A small penalty does that: "
+            f"try {sparser}. So do batches and common causes: try {causes}."
         ]
     return []
