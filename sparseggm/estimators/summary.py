@@ -57,7 +57,7 @@ def describe(network: Network) -> list[tuple[str, str]]:
     if (sure := network.uncertainty) is not None:
         rows.append(("Intervals", f"{sure.level:.0%}, by {sure.method}"))
     rows.append(("Time", f"{facts.seconds:.2g} s" if facts.seconds < 10 else f"{facts.seconds:.0f} s"))
-    return rows + [("Note", note) for note in [*facts.notes, *_advice(network)]]
+    return rows + [("Note", note) for note in [*facts.notes, *advice(network)]]
 
 
 def _screening(network: Network) -> list[tuple[str, str]]:
@@ -159,7 +159,7 @@ def _certificate(network: Network) -> str:
     )
 
 
-def _advice(network: Network) -> list[str]:
+def advice(network: Network) -> list[str]:
     facts, solution = network.facts, network.solution
     n_diagonal = len(np.unique(solution.diagonal_places))
     n_edges, n_possible = len(solution.cells) - n_diagonal, network.declared.n_parameters - n_diagonal

@@ -1,99 +1,161 @@
-"use strict";
-const MOST_LABELS = 60;
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const svg = document.getElementById("network");
-const search = document.getElementById("search");
-const nodes = all(".node");
-const links = all(".link");
-const names = all("tbody td:nth-child(-n+2)").concat(nodes).map(cell => cell.textContent.toLowerCase());
+// Join the controls to the picture, the table and the counts.
 
-// Show the labels of the best-connected nodes that have room, at one size on the screen whatever the zoom.
-function placeLabels() {
-  const scale = svg.getScreenCTM().a;
-  svg.style.setProperty("--label", `${12 / scale}px`);
-  const rank = node => 1e6 * node.classList.contains("match") - 1e5 * node.classList.contains("faded") + +node.dataset.degree;
-  const taken = [];
-  let shown = 0;
-  for (const node of [...nodes].sort((a, b) => rank(b) - rank(a))) {
-    const { e, f } = node.transform.baseVal[0].matrix;
-    const box = { x: e * scale, y: f * scale, half: 3.8 * node.textContent.length + 5 };
-    const view = svg.viewBox.baseVal;
-    const inView = e >= view.x && e <= view.x + view.width && f >= view.y && f <= view.y + view.height;
-    const crowded = shown >= MOST_LABELS || taken.some(other => Math.abs(other.y - box.y) < 20 && Math.abs(other.x - box.x) < other.half + box.half);
-    node.classList.toggle("crowded", crowded);
-    if (!crowded) taken.push(box);
-    if (!crowded && inView) shown++;
+const MOST_PANELS_AT_FIRST = 6;
+const byId = id => document.getElementById(id);
+const report = JSON.parse(byId("data").textContent), { variables } = report;
+const form = byId("filters"), controls = form.elements, svg = byId("network");
+
+variables.forEach((variable, number) => Object.assign(variable, { number, key: folded(variable.name), strength: 0 }));
+for (const part of report.parts) {
+  const q = part.columns.findIndex(column => column.key === "q_value");
+  for (const view of part.views) {
+    view.edges = view.edges.map(([source, target, value, isUnsure, ...cells]) => {
+      for (const end of [source, target]) variables[end].strength += Math.abs(value);
+      return { source: variables[source], target: variables[target], value, isUnsure, cells, q: cells[q] };
+    });
   }
 }
 
-// A whole name finds that variable alone; anything else finds the names that contain it.
-function find() {
-  const query = search.value.trim().toLowerCase();
-  const exact = names.includes(query);
-  const matches = element => exact ? element.textContent.toLowerCase() === query : element.textContent.toLowerCase().includes(query);
-  for (const row of all("tbody tr")) row.hidden = !(matches(row.cells[0]) || matches(row.cells[1]));
-  if (!svg) return;
-  const found = nodes.map(matches);
-  const near = [...found];
-  for (const link of links) {
-    const [a, b] = link.dataset.ends.split(" ");
-    link.classList.toggle("faded", !(found[a] || found[b]));
-    if (found[a] || found[b]) near[a] = near[b] = true;
+let selection, isStale = false, isPrinting = false, lit;
+const camera = new Camera(svg, redrawSoon, number => search(variables[number].name));
+const table = new Table(byId("edges"), search, edge => {
+  lit?.classList.remove("lit");
+  (lit = edge?.line)?.classList.add("lit");
+});
+const variableTable = new Table(byId("variables"), name => {
+  search(name);
+  scrollTo({ top: 0 });
+});
+
+// Searching again for the same variable ends the search.
+function search(name) {
+  controls.query.value = controls.query.value === name ? "" : name;
+  camera.reset();
+  update();
+}
+
+// Offer only the filters that can tell this part's rows apart.
+function offerFilters() {
+  const part = report.parts[controls.part.value], lags = [...new Set(part.views.map(view => view.lag))];
+  const offer = (control, options) => {
+    const chosen = control.value;
+    control.replaceChildren(new Option("all", ""), ...options.map(([text, value]) => new Option(text, value)));
+    control.value = options.length > 1 && options.some(([, value]) => `${value}` === chosen) ? chosen : "";
+    control.parentNode.hidden = options.length < 2;
+  };
+  const blocks = new Set(part.views.flatMap(view => view.when));
+  offer(controls.when, report.blocks.map((label, k) => [label, k]).filter(([, k]) => blocks.has(k)));
+  offer(controls.lag, lags.map(lag => [lag, lag]));
+  if (part.views.length > MOST_PANELS_AT_FIRST && !controls.when.value && blocks.size > 1) controls.when.selectedIndex = 1;
+  controls.q.parentNode.hidden = !part.columns.some(column => column.key === "q_value");
+  controls.slider.max = Math.floor(100 * part.greatest) / 100;
+}
+
+function readFilters() {
+  const number = ({ value, parentNode }) => value === "" || parentNode.hidden ? null : +value;
+  const [when, lag, q] = [controls.when, controls.lag, controls.q].map(number);
+  return { query: controls.query.value, when, lag, q, sign: +controls.sign.value, strength: +controls.strength.value };
+}
+
+function update() {
+  const filters = readFilters(), part = report.parts[controls.part.value];
+  selection = select(variables, part, filters);
+  table.show(part.columns, selection.edges);
+  byId("count").textContent = describeSelection(filters);
+  byId("found").replaceChildren(...describeSearch(filters.query));
+  redrawSoon();
+}
+
+function describeSelection({ query, when, lag, sign, strength, q }) {
+  const { part, edges } = selection, shown = edges.length < part.total ? `${edges.length.toLocaleString("en")} of ` : "";
+  const clauses = [
+    when !== null && `${report.axis} ${report.blocks[when]}`, lag !== null && `lag ${lag}`,
+    sign && (sign > 0 ? "positive" : "negative"), strength > 0 && `size ≥ ${strength}`, q !== null && `q ≤ ${q}`,
+    query.trim() && `search “${query}”`, part.held < part.total && `this page holds the strongest ${part.held.toLocaleString("en")}`,
+  ].filter(Boolean);
+  return shown + count(part.total, part.noun) + (clauses.length ? `: ${clauses.join(", ")}` : "");
+}
+
+function describeSearch(query) {
+  const { part, found, neighbours, edges, hidden } = selection;
+  const buttons = names => [...names].slice(0, MOST_WITH_LONERS).map(({ name }) => element("button", { textContent: name, onclick: () => search(name) }));
+  if (!found) return [];
+  if (!found.size) {
+    const similar = buttons(similarVariables(variables, query));
+    return [`No variable is named “${query}”. `, ...similar.length ? ["Did you mean ", ...similar] : []];
   }
-  nodes.forEach((node, k) => {
-    node.classList.toggle("match", query !== "" && found[k]);
-    node.classList.toggle("faded", !near[k]);
-  });
-  document.getElementById("found").textContent = query ? `${found.filter(Boolean).length} found` : "";
-  placeLabels();
+  if (found.size > 1) return [`${count(found.size, "variable")} match: `, ...buttons(found)];
+  const [{ name }] = found, rest = hidden ? ` The filters hide ${count(hidden, part.noun)}.` : "";
+  if (neighbours.size) return [`${name} has ${count(neighbours.size, "neighbour")}: `, ...buttons(neighbours), rest];
+  if (edges.length) return [`${name} is joined only to itself at another time.${rest}`];
+  if (hidden) return [`${name} has no ${part.noun}s here.${rest}`];
+  return [`${name} was fitted, and has no ${part.noun}s${part.held < part.total ? " among those that this page holds" : ""}.`];
 }
 
-function enableZoom() {
-  const home = svg.getAttribute("viewBox");
-  const box = svg.viewBox.baseVal;
-  const zoom = (factor, x = box.x + box.width / 2, y = box.y + box.height / 2) => {
-    svg.setAttribute("viewBox", [x + (box.x - x) * factor, y + (box.y - y) * factor, box.width * factor, box.height * factor].join(" "));
-    placeLabels();
-  };
-  svg.addEventListener("wheel", event => {
-    event.preventDefault();
-    const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
-    zoom(event.deltaY > 0 ? 1.2 : 1 / 1.2, point.x, point.y);
-  }, { passive: false });
-  svg.addEventListener("pointermove", event => {
-    if (!event.buttons) return;
-    const scale = svg.getScreenCTM().a;
-    box.x -= event.movementX / scale;
-    box.y -= event.movementY / scale;
-  });
-  svg.addEventListener("pointerup", placeLabels);
-  document.getElementById("zoom-in").onclick = () => zoom(1 / 1.5);
-  document.getElementById("zoom-out").onclick = () => zoom(1.5);
-  document.getElementById("reset").onclick = () => {
-    svg.setAttribute("viewBox", home);
-    search.value = "";
-    find();
-  };
-  for (const node of nodes) node.onclick = () => {
-    search.value = search.value === node.textContent ? "" : node.textContent;
-    find();
-  };
-  addEventListener("resize", placeLabels);
-  placeLabels();
+// However many events come, the picture is drawn once a frame.
+function redrawSoon() {
+  if (!isStale) requestAnimationFrame(redraw);
+  isStale = true;
 }
 
-function sortBy(heading) {
-  const body = heading.closest("table").tBodies[0];
-  const direction = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-  const compare = heading.classList.contains("number") ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
-  const text = row => row.cells[heading.cellIndex].textContent;
-  const rows = [...body.rows].sort((a, b) => direction * compare(text(a), text(b)));
-  body.replaceChildren();
-  body.append(...rows);
+function pictureSize() {
+  const { width, height } = svg.parentNode.getBoundingClientRect();
+  return { width, height: getComputedStyle(svg).position === "absolute" ? height : null };
 }
 
-search.addEventListener("input", find);
-for (const heading of all("th")) heading.onclick = () => sortBy(heading);
-if (svg) enableZoom();
+function redraw() {
+  isStale = false;
+  drawPicture(svg, report, selection, camera, isPrinting ? { width: 720 } : pictureSize());
+  svg.classList.toggle("zoomed", camera.zoom > 1);
+}
+
+function pictureToSave() {
+  const copy = shape(null, "svg"), { width, height } = pictureSize();
+  drawPicture(copy, report, selection, camera, { width, height: height && height + 46, heading: [report.title, byId("count").textContent] });
+  redrawSoon();  // Each edge must point to its line on the page again.
+  return copy;
+}
+
+function setPrinting(value) {
+  isPrinting = value;
+  for (const each of [table, variableTable]) value ? each.extend(Infinity) : each.render();
+  redraw();
+}
+
+function start() {
+  form.reset();
+  controls.when.value = controls.lag.value = "";
+  offerFilters();
+  camera.reset();
+  update();
+}
+
+form.addEventListener("submit", event => event.preventDefault());
+form.addEventListener("input", ({ target }) => {
+  if (target === controls.part) offerFilters();
+  if (target === controls.query) camera.reset();
+  if (target === controls.slider) controls.strength.value = target.value;
+  controls.slider.value = +controls.strength.value;
+  update();
+});
+const actions = {
+  "clear": start,
+  "zoom-in": () => camera.zoomBy(1.5),
+  "zoom-out": () => camera.zoomBy(1 / 1.5),
+  "fit": () => camera.reset(),
+  "save-svg": () => saveSvg(pictureToSave()),
+  "save-png": () => savePng(pictureToSave()),
+  "save-csv": () => saveCsv(table, `filtered-${selection.part.noun.replaceAll(" ", "-")}s`),
+  "save-variables": () => saveCsv(variableTable, "variables"),
+  "print": () => print(),
+};
+for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
+matchMedia("print").addEventListener("change", event => setPrinting(event.matches));
+
+byId("names").append(...variables.slice(0, 2000).map(({ name }) => new Option(name)));
+variableTable.show(report.nodes.columns, report.nodes.rows.map(cells => ({ cells })));
+start();
+redraw();
+new ResizeObserver(redrawSoon).observe(svg.parentNode);
