@@ -31,7 +31,7 @@ class Camera {
       if (event.button) return;
       pointers.set(event.pointerId, event);
       svg.setPointerCapture(event.pointerId);
-      [picked, travel] = [event.target.dataset.variable, pointers.size > 1 ? Infinity : 0];
+      [picked, travel] = [event.target.closest("[data-variable]")?.dataset.variable, pointers.size > 1 ? Infinity : 0];
     });
     svg.addEventListener("pointermove", event => {
       const last = pointers.get(event.pointerId), other = [...pointers.values()].find(each => each !== last);

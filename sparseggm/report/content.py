@@ -1,5 +1,6 @@
 """The variables, networks and tables that the report's script reads, as plain lists and dictionaries."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from sparseggm.estimators.centrality import centrality
 from sparseggm.estimators.chain import EVERY_TIME
 from sparseggm.estimators.network import Network
 from sparseggm.plot.layout import arrange
-from sparseggm.plot.style import NEGATIVE, POSITIVE
+from sparseggm.plot.scene import Options, Scene
+from sparseggm.plot.style import NEGATIVE, POSITIVE, UNGROUPED, fill
+from sparseggm.plot.text import shortened
 from sparseggm.plot.views import View, doubts, unsure, views
 from sparseggm.report.columns import tabulate
 
@@ -46,7 +49,26 @@ def content(model: Any, title: str, groups: Any) -> dict[str, Any]:
 
 
 def _variables(model: Any, groups: Any) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    return [{"name": time_text(n), "short": time_text(n)[:24], "x": float(x), "y": -float(y), "colour": "#ddeeff"} for n,(x,y) in arrange(model).positions.items()], []
+    """With the places, short names and colours of `plot.network`; and the legend of those colours."""
+    places, sets = arrange(model).positions, Scene(model, Options(groups=groups)).groups
+    labels = [f"community {name}" if groups is None else time_text(name) for name in sets]
+    looks = {
+        name: {"colour": fill(k), "group": labels[k]} for k, members in enumerate(sets.values()) for name in members
+    }
+    variables = [
+        {"name": time_text(name), "short": short, "x": round(float(x), 3), "y": round(-float(y), 3)}
+        | looks.get(name, {"colour": UNGROUPED})
+        for (name, (x, y)), short in zip(places.items(), _shortened(places, 60), strict=True)
+    ]
+    if groups is None:
+        return variables, [{"name": "communities", "colours": list(map(fill, range(min(len(sets), 3))))}] * bool(sets)
+    legend = [{"name": name, "colours": [fill(k)]} for k, name in enumerate(_shortened(sets, 40))]
+    return variables, legend + [{"name": "in no group", "colours": [UNGROUPED]}] * (len(looks) < len(places))
+
+
+def _shortened(names: Iterable[Any], longest: int) -> list[str]:
+    """Without matplotlib's escapes."""
+    return [text.replace(r"\$", "$").strip() for text in shortened(names, longest)]
 
 
 def _part(network: Network, members: list[View], numbers: dict[Any, int]) -> dict[str, Any]:
@@ -76,4 +98,6 @@ def _part(network: Network, members: list[View], numbers: dict[Any, int]) -> dic
 
 def _rows(view: View) -> pd.DataFrame:
     rows = view.edges.assign(value=view.values)
+    if view.kind == "effects":  # An effect is no entry of a precision matrix.
+        rows = rows.assign(precision=np.nan)
     return rows.assign(time=EVERY_TIME) if "time" in rows and not view.when else rows

@@ -1,12 +1,15 @@
 // How an edge looks, in a panel and in the legend.
 
 // Lines thin out as they grow many. Width and opacity follow the size, on one scale for all panels.
+// As in `plot.network`, negative edges are dashed for the sake of grey print, and unsure ones dotted.
 function edgeStyle(colours, greatest, nEdges) {
-  const widest = clamp(75 / Math.sqrt(nEdges), 2.5, 7);
+  const widest = clamp(55 / Math.sqrt(nEdges), 2.5, 6);
   return ({ value, isUnsure }) => {
-    const share = Math.abs(value) / greatest, width = 0.5 + (widest - 0.5) * share;
-    const stroke = value < 0 ? colours.negative : colours.positive, opacity = Math.min(0.2 + share + 10 / (nEdges + 15), 0.95);
-    return { stroke, "stroke-width": width, opacity, fill: "none", ...(isUnsure && { "stroke-dasharray": `${rounded(2 + width)} ${rounded(2 + width)}` }) };
+    const share = Math.abs(value) / greatest, width = Math.max(0.4 + (widest - 0.4) * share, isUnsure ? 1.2 : 0);
+    const opacity = Math.min(0.12 + share + 10 / (nEdges + 15), isUnsure ? 0.6 : 0.95);
+    const dashes = isUnsure ? [0.01, 1.5 + 1.6 * width] : value < 0 ? [5 + 2 * width, 2 + 0.4 * width] : null;
+    const style = { stroke: value < 0 ? colours.negative : colours.positive, "stroke-width": width, opacity, fill: "none" };
+    return { ...style, ...dashes && { "stroke-dasharray": dashes.map(rounded).join(" ") }, ...isUnsure && { "stroke-linecap": "round" } };
   };
 }
 

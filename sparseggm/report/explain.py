@@ -55,7 +55,8 @@ def _meaning(network: Network, parts: list[dict[str, Any]]) -> list[str]:
     if network.has_effects and network.band.order:
         texts.append(
             "An arrow is an effect: its source helps to predict its target at a later time, given the rest of the "
-            "past. A loop is a variable that predicts itself. Edges within a time describe what the past leaves over."
+            "past. A loop is a variable that predicts itself. In the table, an arrow's partial correlation is that of "
+            "its ends given the rest of the past. Edges within a time describe what the past leaves over."
         )
     elif network.block_name == "time" and network.band.order:
         texts.append(
@@ -75,7 +76,7 @@ def _meaning(network: Network, parts: list[dict[str, Any]]) -> list[str]:
 def _trust(network: Network, edges: dict[str, Any]) -> list[str]:
     texts, keys = [], {column["key"] for column in edges["columns"]}
     if edges["doubts"] and edges["total"]:
-        texts.append(f"Of the edges, {verdict(edges).replace(' of them', '')} Unsure edges are dashed, and in italics.")
+        texts.append(f"Of the edges, {verdict(edges).replace(' of them', '')} Unsure edges are dotted, and in italics.")
     if "q_value" not in keys and edges["total"]:
         how = syntax("sg.edge_tests(X) gives every pair a q-value", "--fdr 0.1 keeps only edges that pass a test")
         texts.append(

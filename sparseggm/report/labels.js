@@ -7,11 +7,16 @@ const HALO = { stroke: "white", "stroke-width": 3, "stroke-linejoin": "round", "
 // Boxes are a centre, and half a width and height.
 const overlap = (a, b) => Math.abs(a.x - b.x) < a.w + b.w && Math.abs(a.y - b.y) < a.h + b.h;
 
-function writeLabel(parent, node, x, y, size, attributes = {}) {
-  const style = { "font-size": size, "text-anchor": "middle", "font-weight": node.isFound ? "bold" : "normal" };
-  const place = { x, y: y + 0.35 * size, class: "label", "data-variable": node.variable.number };
-  shape(parent, "text", { ...place, ...style, opacity: node.isFaded ? 0.3 : 1, ...attributes }, node.variable.short);
+const linesOf = variable => variable.lines ??= wrapped(variable.short, 125, LABEL_SIZE);
+const labelWidth = variable => Math.max(0, ...linesOf(variable).map(line => textWidth(line, LABEL_SIZE)));
+
+function writeLabel(parent, { variable, isFound, isFaded }, x, y, size, attributes = {}) {
+  const style = { "font-size": size, "text-anchor": "middle", "font-weight": isFound ? "bold" : "normal", opacity: isFaded ? 0.3 : 1 };
+  const label = shape(parent, "g", { class: "name", "data-variable": variable.number, ...style, ...attributes }), lines = linesOf(variable);
+  lines.forEach((line, k) => shape(label, "text", { x, y: y + size * (0.35 + 1.1 * (k - (lines.length - 1) / 2)) }, line));
 }
+
+const drawLeader = (parent, from, to) => parent.prepend(drawLine(null, from, to, { stroke: MUTED, "stroke-width": 0.4 }));
 
 // The most important come first. Those that a search names go as far out as they must, on a leader line.
 function labelBeside(parent, nodes, width, height) {
@@ -19,7 +24,7 @@ function labelBeside(parent, nodes, width, height) {
   const discs = named.map(({ x, y, radius }) => ({ x, y, w: radius, h: radius })), taken = [];
   const loops = nodes.flatMap(node => node.loop ?? []);
   for (const node of named.slice(0, 3 * MOST_LABELS)) {
-    const w = textWidth(node.variable.short, LABEL_SIZE) * (node.isFound ? 0.55 : 0.5) + 2, h = LABEL_SIZE / 2 + 1;
+    const w = labelWidth(node.variable) * (node.isFound ? 0.55 : 0.5) + 2, h = 0.55 * LABEL_SIZE * linesOf(node.variable).length + 1;
     const boxes = (node.isSought ? [1, 14, 30, 50, 80, 120] : [1]).flatMap(gap => SIDES.map(([dx, dy]) => {
       const x = node.x + dx * (node.radius + gap) + Math.sign(dx) * w, y = node.y + dy * (node.radius + gap) + Math.sign(dy) * h;
       return { x: clamp(x, w, width - w), y: clamp(y, h, height - h), w, h, gap };
@@ -28,16 +33,18 @@ function labelBeside(parent, nodes, width, height) {
     const box = clearOf([...discs, ...loops]) ?? clearOf(discs) ?? (node.isSought || taken.length < MOST_OVER_NODES ? boxes[0] : null);
     if (!box || (taken.length >= MOST_LABELS && !node.isSought)) continue;
     taken.push(box);
-    const end = { x2: clamp(node.x, box.x - w, box.x + w), y2: clamp(node.y, box.y - h, box.y + h) };
-    if (box.gap > 1) parent.prepend(shape(null, "line", { x1: node.x, y1: node.y, ...end, stroke: MUTED, "stroke-width": 0.5 }));
+    if (box.gap > 1) drawLeader(parent, node, { x: clamp(node.x, box.x - w, box.x + w), y: clamp(node.y, box.y - h, box.y + h) });
     writeLabel(parent, node, box.x, box.y, LABEL_SIZE, HALO);
   }
 }
 
-// Outside the two columns of a panel across times. Where rows are too close, only some are named.
-function labelColumns(parent, nodes, step) {
-  const size = clamp(step, 9, LABEL_SIZE), every = Math.ceil(0.93 * size / step);
+// Outside the two columns of a panel across times. Close rows take turns between two lanes, and then only some are named.
+function labelColumns(parent, nodes, step, laneWidth) {
+  const nLines = Math.max(1, ...nodes.map(node => linesOf(node.variable).length)), nLanes = laneWidth ? 2 : 1;
+  const size = clamp(nLanes * step / nLines / 1.15, 9, LABEL_SIZE), every = Math.ceil(size * nLines / step / nLanes);
   for (const node of nodes.filter(each => each.row % every === 0)) {
-    writeLabel(parent, node, node.x + node.side * (node.radius + 4), node.y, size, { "text-anchor": node.side < 0 ? "end" : "start" });
+    const lane = node.row / every % nLanes, x = node.x + node.side * (node.radius + 4 + lane * laneWidth);
+    if (lane) drawLeader(parent, node, { x: x - 2 * node.side, y: node.y });
+    writeLabel(parent, node, x, node.y, size, { "text-anchor": node.side < 0 ? "end" : "start" });
   }
 }

@@ -5,7 +5,7 @@ function drawLegend(parent, report, { part, views }, edges, style, width) {
   const line = (value, isUnsure) => group => drawLine(group, { x: 0, y: 0 }, { x: 22, y: 0 }, style({ value, isUnsure }));
   const inGrey = draw => group => draw(group).setAttribute("stroke", MUTED);
   const large = +part.greatest.toPrecision(1) > part.greatest ? +(0.75 * part.greatest).toPrecision(1) : +part.greatest.toPrecision(1);
-  const entries = !edges.length ? [] : [[line(large), part.signs[0]], [line(-large), part.signs[1]], ...[large / 5, large].map(size => [inGrey(line(size)), `size ${+size.toPrecision(2)}`])];
+  const entries = !edges.length ? [] : [[line(large / 2), part.signs[0]], [line(-large / 2), part.signs[1]], ...[large / 5, large].map(size => [inGrey(line(size)), `size ${+size.toPrecision(2)}`])];
   if (edges.some(edge => edge.isUnsure)) entries.push([inGrey(line(large / 3, true)), `unsure: ${part.doubts.join(" or ")}`]);
   if (edges.length && views.some(view => view.kind === "effects")) {
     const ends = [0, 24].map(x => ({ x, y: 0, radius: 0 }));

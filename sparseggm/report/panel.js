@@ -3,27 +3,27 @@
 const MOST_WITH_LONERS = 500, MOST_UNFRAMED = 60;
 
 const extent = values => values.reduce(([least, most], value) => [Math.min(least, value), Math.max(most, value)], [Infinity, -Infinity]);
-const widestLabel = variables => extent(variables.map(each => textWidth(each.short, LABEL_SIZE)))[1];
+const widestLabel = variables => extent(variables.map(labelWidth))[1];
 
 // A large network is framed on what was searched for, and all panels share the frame.
-function sceneOf(variables, { found, neighbours }, edges) {
+function sceneOf(variables, { part, found, neighbours }, edges) {
   const sought = new Set([...found ?? [], ...neighbours]), joined = new Set(edges.flatMap(edge => [edge.source, edge.target]));
   const drawn = variables.filter((each, k) => variables.length <= MOST_WITH_LONERS || joined.has(each) || (!edges.length && k < MOST_WITH_LONERS) || found?.has(each));
   const framed = sought.size && drawn.length > MOST_UNFRAMED ? drawn.filter(each => sought.has(each)) : drawn;
   const node = variable => ({ variable, isFound: !!found?.has(variable), isSought: sought.has(variable), isFaded: !!found && !sought.has(variable) });
-  return { drawn, framed, node, isSearch: !!found };
+  return { drawn, framed, node, isSearch: !!found, hasLoops: part.views.some(view => view.kind === "effects") };
 }
 
 function placeFreely(scene, view, width, height, camera) {
   const [[left, right], [top, bottom]] = ["x", "y"].map(axis => extent(scene.framed.map(each => each[axis])));
-  const label = widestLabel(scene.framed), rim = view.kind === "effects" ? 46 : 22;
+  const label = widestLabel(scene.framed), rim = scene.hasLoops ? 48 : 22;
   const room = [width - 2 * clamp(label / 2, rim, Math.max(rim, width / 6)), height - 2 * rim];
   const fits = [room[0] / (right - left), room[1] / (bottom - top)].map(scale => clamp(scale || 130, 0.1, 130));
   // A little stretching fills the panel.
   const [scaleX, scaleY] = fits.map(scale => camera.zoom * Math.min(scale, 1.4 * Math.min(...fits)));
-  const scale = Math.min(scaleX, scaleY), widest = Math.min(0.45 * scale, 21), size = Math.min(LABEL_SIZE * (2 * widest - 4) / label, 13);
-  const isInside = size >= 9 && scene.framed.length === scene.drawn.length;
-  const radius = isInside ? Math.min(widest, Math.max(15, label / 2 + 4)) : clamp(0.3 * scale, 2.5, 8);
+  const scale = Math.min(scaleX, scaleY), widest = Math.min(0.39 * scale, 22), size = Math.min(LABEL_SIZE * (2 * widest - 4) / label, 13);
+  const isInside = size >= 9 && scene.drawn.every(each => linesOf(each).length < 2) && scene.framed.length === scene.drawn.length;
+  const radius = isInside ? Math.min(widest, Math.max(15, label / 2 + 4)) : clamp(0.25 * scale, 2.5, 8);
   const nodes = new Map(scene.drawn.map(variable => [variable, {
     ...scene.node(variable), radius,
     x: width * (0.5 + camera.x) + scaleX * (variable.x - (left + right) / 2),
@@ -37,13 +37,14 @@ function placeInColumns(scene, view, width, height, camera) {
   const joined = new Set(view.edges.flatMap(edge => [edge.source, edge.target]));
   const listed = scene.drawn.filter(each => joined.has(each) || (!scene.isSearch && scene.drawn.length <= 25));
   const step = camera.zoom * Math.min((height - 8) / listed.length, 44), radius = clamp(0.4 * step, 1.5, 7);
-  const half = clamp(width / 2 - widestLabel(listed) - 20, Math.min(width / 8, 40), 170);
+  const label = widestLabel(listed), laneWidth = step < 10 && 2 * label < width / 2.6 ? label + 2 : 0;
+  const half = clamp(width / 2 - label - laneWidth - radius - 10, Math.min(width / 8, 40), 170);
   const [sources, targets] = [-1, 1].map(side => new Map(listed.map((variable, row) => [variable, {
     ...scene.node(variable), radius, row, side,
     x: width / 2 + side * half,
     y: height * (0.5 + camera.y) + step * (row - (listed.length - 1) / 2),
   }])));
-  return { sources, targets, name: (parent, shown) => labelColumns(parent, shown, step) };
+  return { sources, targets, name: (parent, shown) => labelColumns(parent, shown, step, laneWidth) };
 }
 
 function drawPanel(parent, scene, view, box, camera, style) {

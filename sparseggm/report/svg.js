@@ -23,13 +23,18 @@ function textWidth(text, size) {
   return widths.get(text) * size;
 }
 
-// Write text in lines no wider than `width`, from the top at y. Returns the height that they take.
-function paragraph(parent, text, x, y, width, size, attributes = {}) {
+function wrapped(text, width, size) {
   const lines = [];
-  for (const word of text.match(/\S{1,40}/gu) ?? []) {
-    if (lines.length && 1.08 * textWidth(`${lines.at(-1)} ${word}`, size) <= width) lines.push(`${lines.pop()} ${word}`);
+  for (const word of text.match(/\S{1,32}/gu) ?? []) {
+    if (lines.length && textWidth(`${lines.at(-1)} ${word}`, size) <= width) lines.push(`${lines.pop()} ${word}`);
     else lines.push(word);
   }
+  return lines;
+}
+
+// Write text from the top at y, leaving room for bold. Returns the height that it takes.
+function paragraph(parent, text, x, y, width, size, attributes = {}) {
+  const lines = wrapped(text, width / 1.08, size);
   lines.forEach((line, k) => shape(parent, "text", { x, y: y + size * (1 + 1.3 * k), "font-size": size, ...attributes }, line));
   return 1.3 * size * lines.length;
 }

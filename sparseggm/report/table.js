@@ -60,7 +60,10 @@ class Table {
     const start = this.body.rows.length;
     for (const { cells, isUnsure } of this.sorted.slice(start, start + number)) {
       const row = this.body.appendChild(element("tr", { className: isUnsure ? "unsure" : "" }));
-      row.append(...this.columns.map((column, k) => element("td", { textContent: cellText(cells[k], column), className: column.kind })));
+      this.columns.forEach((column, k) => {
+        const textContent = cellText(cells[k], column);
+        row.append(element("td", { textContent, className: column.kind + (textContent.length > 14 ? " long" : "") }));
+      });
     }
   }
 }
