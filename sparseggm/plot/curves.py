@@ -10,13 +10,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator, NullLocator
 
 from sparseggm.plot.style import INK, MARKERS, NEGATIVE, POSITIVE, SERIES, axes, open_frame
-from sparseggm.plot.text import literal
+from sparseggm.plot.text import families, literal, shortened
+
+_MOST_NAMED = 8
 
 
 def path(
     solutions: Sequence[Any], ax: Axes | None = None, *, names: Sequence[Hashable] | None = None, max_edges: int = 300
 ) -> Axes:
-    """Draw the partial correlations of the strongest edges along a path, and name the top five.
+    """Draw the partial correlations of the strongest edges along a path, and name the top eight.
 
     Parameters
     ----------
@@ -47,20 +49,24 @@ def path(
     )
     table = table.loc[:, np.not_equal(*band.positions(table.columns.to_numpy()))].fillna(0.0).sort_index()
     table = table[table.abs().max().nlargest(max_edges).index]
-    alphas, rest = table.index.to_numpy(), table.iloc[:, 5:].to_numpy().T
+    alphas, rest = table.index.to_numpy(), table.iloc[:, _MOST_NAMED:].to_numpy().T
     ax.add_collection(
         LineCollection(
-            [np.column_stack([alphas, curve]) for curve in rest], colors="#999999", linewidths=0.5, alpha=0.5
+            [np.column_stack([alphas, curve]) for curve in rest], colors="#BBBBBB", linewidths=0.5, alpha=0.6
         )
     )
-    labels = range(band.n_variables) if names is None else list(names)
-    for k, (row, column) in enumerate(zip(*band.positions(table.columns[:5].to_numpy()), strict=True)):
+    labels = shortened(range(band.n_variables) if names is None else names, 24)
+    if len(labels) not in (band.n_variables, band.size):
+        raise ValueError(f"names must list the {band.n_variables} variables, and has {len(labels)}.")
+    for k, (row, column) in enumerate(zip(*band.positions(table.columns[:_MOST_NAMED].to_numpy()), strict=True)):
         lag = column // band.n_variables - row // band.n_variables
-        label = f"{literal(labels[row % len(labels)])} – {literal(labels[column % len(labels)])}"
+        label = f"{labels[row % len(labels)]} – {labels[column % len(labels)]}"
         label += f" {lag} later" * bool(lag)
         ax.plot(alphas, table.iloc[:, k], color=SERIES[k], marker=MARKERS[k], ms=3.5, markevery=3, label=label)
     if table.shape[1]:
-        ax.legend(frameon=False, fontsize=8)
+        ax.legend(
+            frameon=False, prop={"size": 8, "family": families(labels)}, loc="center left", bbox_to_anchor=(1, 0.5)
+        )
     ax.autoscale_view()
     _alpha_axis(ax, alphas, "partial correlation")
     return ax
@@ -165,10 +171,10 @@ def study(
     if numeric and min(levels) > 0 and max(levels) > 8 * min(levels):
         ax.set_xscale("log")
         ax.xaxis.set_minor_locator(NullLocator())
-    ax.set_xticks(levels if numeric else range(len(levels)), [literal(level) for level in levels])
+    ax.set_xticks(levels if numeric else range(len(levels)), shortened(levels), family=families(levels))
     titles = {"kl": "KL divergence", "f1": "F1", "mcc": "Matthews correlation", "n": "sample size"}
     ax.set(xlabel=titles.get(x, literal(x)), ylabel=titles.get(measure, literal(measure)))
-    ax.legend(frameon=False, fontsize=8, labelcolor=INK)
+    ax.legend(frameon=False, prop={"size": 8, "family": families(results[by].unique())}, labelcolor=INK)
     open_frame(ax)
     return ax
 

@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial import KDTree
@@ -198,54 +197,3 @@ def _separated(points: Array, radii: Array) -> Array:
 def _widest_across(points: Array) -> Array:
     points = points - points.mean()
     return points * np.exp(-0.5j * np.angle((points**2).sum()))
-
-
-MOST_NODES, _MOST_WITH_LONERS = 1000, 80
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """`edges` has a row for each pair and lag. `positions` are in units of about one edge's length."""
-
-    edges: pd.DataFrame
-    positions: dict[Hashable, Array]
-    remarks: list[str]
-    # Whether a lagged edge is an effect, which alone is drawn as an arrow.
-    has_effects: bool
-
-
-def drawing(model: Any, when: Hashable | None, max_edges: int) -> Drawing:
-    """The strongest edges, at the time or in the group `when`; without it, each where it is strongest."""
-    network, remarks = model.network_, []
-    variables, axis = network.layout.variables, network.block_name
-    everything = network.pair_edges()
-    edges = everything
-    if when is not None:
-        if axis is None or when not in network.block_labels:
-            raise ValueError(f"The model has no time or group {when!r}.")
-        edges = network.edges(expand=True)
-        edges = edges[edges[axis] == when]
-    elif axis is not None and not network.declared.is_stationary:
-        remarks.append(f"each edge {'at the time' if axis == 'time' else 'in the group'} where it is strongest")
-
-    def strongest(table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(lag=table.get("lag", 0)).drop_duplicates(["source", "target", "lag"])
-
-    edges, everything = strongest(edges), strongest(everything).head(max_edges)
-    # Positions come from all times, so that pictures of different times can be compared.
-    graph = nx.empty_graph(variables if len(variables) <= _MOST_WITH_LONERS else 0)
-    between = everything[everything["source"] != everything["target"]]
-    for rank, (source, target) in enumerate(zip(between["source"], between["target"], strict=True)):
-        if not graph.has_edge(source, target) and (len(graph) < MOST_NODES or (source in graph and target in graph)):
-            graph.add_edge(source, target, rank=rank)
-    if len(graph) > _MOST_WITH_LONERS:
-        # Weak edges would pull a large graph into a ball, so its strong ones decide the places.
-        backbone = nx.minimum_spanning_tree(graph, "rank")
-        backbone.add_edges_from(edge[:2] for edge in graph.edges(data="rank") if edge[2] < 2 * len(graph))
-        graph = backbone
-    shown = edges[edges["source"].isin(list(graph)) & edges["target"].isin(list(graph))].head(max_edges)
-    if len(shown) < len(edges):
-        remarks.append(f"{len(shown):,} of {len(edges):,} edges")
-    if len(graph) < len(variables):
-        remarks.append(f"{len(graph):,} of {len(variables):,} variables")
-    return Drawing(shown, {node: arrange(model).positions[node] for node in graph}, remarks, network.has_effects)

@@ -18,11 +18,10 @@ from sparseggm.plot.panels import grid_columns
 from sparseggm.plot.scene import Scene
 from sparseggm.plot.style import INK, MUTED, fill, points_of
 from sparseggm.plot.text import extent, fonts_for, literal, shortened, wrapped
-from sparseggm.plot.views import View, doubts, unsure
+from sparseggm.plot.views import NOUNS, View, doubts, unsure
 
 _HEADING, _GUTTER, _BORDER = 30, 14, 3
 _MOST_COMMUNITIES_LISTED = 12
-_NOUNS = {"partial_correlation": "partial correlation", "effect": "effect", "difference": "difference"}
 
 
 class Page:
@@ -55,8 +54,10 @@ class Page:
                 height = max(height, min(7.2 * self.n + 14, 740))
             width, height = n_columns * (width + _GUTTER) - _GUTTER, n_rows * (height + self.heading + _GUTTER)
             height += self._key(self._pen(width / n_columns), width).height
-        figure = ax.get_figure(root=True) if hasattr(ax.figure, "_parent") else ax.figure
-        figure.set_size_inches((width + 2 * _BORDER) / 72, (height + 2 * _BORDER) / 72)
+        outer = np.array([width, height]) + 2 * _BORDER
+        ax.figure.figure.set_size_inches(*outer / 72)
+        if ax.get_subplotspec() is None:
+            ax.set_position((*_BORDER / outer, *(width, height) / outer))
         return self.draw(ax, (width, height), n_columns)
 
     def draw(self, ax: Axes, size: tuple[float, float] | None = None, n_columns: int | None = None) -> Axes:
@@ -178,7 +179,7 @@ class Page:
         else:
             notes.append(f"Colours: {len(colours):,} communities.")
         if len(values := pd.concat([view.values for view in self.views])):
-            nouns = dict.fromkeys(_NOUNS[view.strength] for view in self.views if len(view.edges))
+            nouns = dict.fromkeys(NOUNS[view.strength] for view in self.views if len(view.edges))
             sets.append([Entry(" or ".join(nouns).capitalize()), *edge_entries(pen, (values < 0).any())])
         reasons = {why: None for view in self.views for why, rows in doubts(view.edges).items() if rows.any()}
         sets.append([unsure_entry(pen, "unsure: " + " or ".join(reasons))] * bool(reasons))
@@ -192,5 +193,5 @@ class Page:
 
 
 def _contents(view: View, total: int) -> str:
-    text = count(total, _NOUNS[view.strength]) + " in partial correlation" * (view.strength == "difference")
+    text = count(total, NOUNS[view.strength]) + " in partial correlation" * (view.strength == "difference")
     return text if len(view.edges) == total else f"the strongest {len(view.edges):,} of {text}"

@@ -42,13 +42,18 @@ def extent(text: str) -> tuple[float, float]:
 
 
 def fonts_for(*labels: Iterable[Any]) -> AbstractContextManager[None]:
-    """While this lasts, new text falls back on installed fonts that have the letters which the usual one lacks."""
-    families = list(rcParams["font.family"])
+    """While this lasts, new text is set in their `families`."""
+    return rc_context({"font.family": families(*labels), "text.usetex": False})
+
+
+def families(*labels: Iterable[Any]) -> list[str]:
+    """The usual font, and then installed ones that have any letters which it lacks."""
+    chosen = list(rcParams["font.family"])
     lacking = {ord(letter) for each in labels for label in each for letter in str(label) if not letter.isspace()}
     lacking -= get_font(findfont(FontProperties())).get_charmap().keys()
     for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)):
         # The last resort claims every letter, and draws a box.
-        if lacking and font.style == "normal" and not font.name.startswith("Last Resort") and font.name not in families:
+        if lacking and font.style == "normal" and not font.name.startswith("Last Resort") and font.name not in chosen:
             found = lacking & get_font(findfont(FontProperties(family=[font.name]))).get_charmap().keys()
-            families, lacking = families + [font.name] * bool(found), lacking - found
-    return rc_context({"font.family": families, "text.usetex": False})
+            chosen, lacking = chosen + [font.name] * bool(found), lacking - found
+    return chosen

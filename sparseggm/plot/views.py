@@ -12,6 +12,7 @@ from sparseggm.estimators.network import Network
 from sparseggm.estimators.words import count
 
 FALSE_DISCOVERY_RATE = 0.05
+NOUNS = {"partial_correlation": "partial correlation", "effect": "effect", "difference": "difference"}
 
 Kind = Literal["undirected", "effects", "slices"]
 Part = Literal["within", "across", "between", "differences"]

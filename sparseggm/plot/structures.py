@@ -1,73 +1,21 @@
-"""Matrices as pictures: the partial correlations, and the structure that was imposed."""
+"""The structure that was imposed, as a matrix."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from sparseggm.linalg.band import Array, Band
-from sparseggm.plot.style import FAINT, INK, SERIES, SIGNED, axes
-from sparseggm.plot.text import literal
+from sparseggm.linalg.band import Band
+from sparseggm.plot.style import FAINT, INK, SERIES, axes
+from sparseggm.plot.text import families, literal, shortened
 from sparseggm.structures import Structure
 
 # A long series shows only its first times, up to this many rows.
 _MOST_ROWS = 600
-# More rows than this share pixels, each of which shows its strongest cell.
-_MOST_PIXELS = 250
 _MOST_NAMED = 60
-
-
-def heatmap(model: Any, ax: Axes | None = None) -> Axes:
-    """Draw the matrix of partial correlations, with lines between times or groups.
-
-    A long time course shows only its first times. A static model of more than 60 variables is ordered by cluster.
-
-    Parameters
-    ----------
-    model : estimator
-        Fitted.
-    ax : matplotlib.axes.Axes or None, default=None
-        None makes a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Examples
-    --------
-    >>> from sparseggm import SparseGGM, datasets
-    >>> model = SparseGGM().fit(datasets.us_macro().drop(columns="quarter"))
-    >>> ax = heatmap(model)
-    """
-    ax, network = axes(ax, (7, 6)), model.network_
-    band, n_times = network.span, _times_shown(network.span, network.declared.is_stationary)
-    side = n_times * band.n_variables
-    cells = network.strengths(n_times).tocoo()
-    rows, columns, values = cells.row, cells.col, cells.data
-    if n_times == 1 and side > _MOST_NAMED:
-        rows, columns = _by_cluster(side, rows, columns, values)[np.stack([rows, columns])]
-    pooled, order = -(-side // _MOST_PIXELS), np.argsort(np.abs(values))
-    image = np.zeros(2 * [-(-side // pooled)])
-    image[rows[order] // pooled, columns[order] // pooled] = values[order]
-    # In a large sparse picture a few strong cells would leave all the others too pale to see.
-    limit = np.quantile(np.abs(values), 1.0 if len(values) < 200 else 0.95) if len(values) else 1.0
-    edge = len(image) * pooled - 0.5
-    shown = ax.imshow(image, SIGNED, vmin=-limit, vmax=limit, extent=(-0.5, edge, edge, -0.5), interpolation="nearest")
-    ax.figure.colorbar(
-        shown,
-        ax=ax,
-        label="partial correlation" + " (directed, across times)" * network.has_effects,
-        shrink=0.7,
-        extend="neither" if len(values) < 200 else "both",
-    )
-    _label_blocks(ax, band, n_times, network.layout.variables, network.block_labels, network.block_name)
-    if n_times == 1 and side > _MOST_NAMED:
-        ax.set_xlabel("variables, ordered by cluster")
-    return ax
 
 
 def structure(
@@ -142,14 +90,6 @@ def _times_shown(band: Band, is_stationary: bool) -> int:
     return min(band.n_times, max(min(_MOST_ROWS // band.n_variables, most), band.order + 1))
 
 
-def _by_cluster(side: int, rows: Array, columns: Array, values: Array) -> Array:
-    """A place for each variable that puts closely linked ones side by side."""
-    graph = nx.empty_graph(side)
-    graph.add_weighted_edges_from(zip(rows.tolist(), columns.tolist(), np.abs(values), strict=True))
-    clusters = sorted(nx.community.louvain_communities(graph, seed=0), key=len, reverse=True)
-    return np.argsort([node for cluster in clusters for node in sorted(cluster)])
-
-
 def _label_blocks(
     ax: Axes, band: Band, n_times: int, names: Sequence[Hashable], times: Sequence[Hashable], axis: str | None
 ) -> None:
@@ -158,8 +98,9 @@ def _label_blocks(
         ax.axhline(boundary, color=FAINT if n_times > 6 else INK, lw=0.6)
         ax.axvline(boundary, color=FAINT if n_times > 6 else INK, lw=0.6)
     if side <= _MOST_NAMED:
+        texts = shortened(names, 20)
         labels = [
-            literal(names[row % len(names)], 16) + (f" · {literal(times[row // p])}" if axis and n_times > 1 else "")
+            texts[row % len(names)] + (f" · {literal(times[row // p])}" if axis and n_times > 1 else "")
             for row in range(side)
         ]
         ticks = np.arange(side, dtype=float)
@@ -171,7 +112,8 @@ def _label_blocks(
     else:
         return
     size = min(9, 330 / len(ticks))
-    ax.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 3), size=size)
-    ax.set_yticks(ticks, labels, size=size)
+    family = families(labels)
+    ax.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 3), size=size, family=family)
+    ax.set_yticks(ticks, labels, size=size, family=family)
     if n_times > 1:
         ax.set_xlabel((axis or "time") + f" (the first {n_times} of {band.n_times:,})" * (n_times < band.n_times))
