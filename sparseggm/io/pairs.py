@@ -1,5 +1,6 @@
-"""Read pairs of variables from small tables: known zeros, known edges and ties."""
+"""Read small tables about the variables: known zeros, known edges, ties and groups."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -76,12 +77,39 @@ def read_ties(source: Source, variables: Sequence[Hashable]) -> list[list[tuple[
     return list(groups.values())
 
 
-def _read(source: Source, variables: Sequence[Hashable], columns: list[str]) -> list[tuple[tuple[Any, ...], str]]:
-    data, known = read_bytes(source), {str(name).casefold() for name in variables}
+def read_groups(source: Source, variables: Sequence[Hashable]) -> dict[Hashable, str]:
+    """Each variable's group, from the first two columns of a table with or without a header.
+
+    A codebook may list more variables than were fitted, so other names get a warning and no error.
+    """
+    known = {str(name).casefold() for name in variables}
+    groups: dict[Hashable, str] = {}
+    others = []
+    for k, (line, (text, group, *_)) in enumerate((line, [*cells, "", ""]) for line, cells in _rows(source, known)):
+        text = text if text.casefold() in known else text.removeprefix("'")
+        if text.casefold() not in known:
+            others += [text] * (k > 0 and bool(text))
+        elif group and (earlier := groups.setdefault(find_column(variables, text), group)) != group:
+            raise ValueError(f"Line {line} of the groups puts {text!r} in {group!r}, and it is already in {earlier!r}.")
+    if not groups:
+        raise ValueError("The file of groups needs a variable in its first column, and that one's group in its second.")
+    if others:
+        listed = ", ".join(map(repr, others[:6])) + ", ..." * (len(others) > 6)
+        warnings.warn(f"The file of groups has names that are not among the variables: {listed}.", stacklevel=2)
+    return groups
+
+
+def _rows(source: Source, known: set[str]) -> list[tuple[int, list[str]]]:
+    """Each filled line's number and cells."""
+    data = read_bytes(source)
     if data.startswith(WORKBOOK):
-        filled = rows_of(read_sheet(data))
-    else:
-        filled = split(first_lines(read_text(data)[0], None), lambda cell: cell.casefold() in known)[1]
+        return rows_of(read_sheet(data))
+    return split(first_lines(read_text(data)[0], None), lambda cell: cell.casefold() in known)[1]
+
+
+def _read(source: Source, variables: Sequence[Hashable], columns: list[str]) -> list[tuple[tuple[Any, ...], str]]:
+    known = {str(name).casefold() for name in variables}
+    filled = _rows(source, known)
     rows = [(line, cells) for line, cells in filled if sum(map(bool, cells)) > 1]
     first = [cell.casefold() for cell in rows[0][1]] if rows else []
     if "source" in first and "target" in first and not {"source", "target"} <= known:
