@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sparseggm.cli.options import choice, table_and_model_options
-from sparseggm.cli.output import OUT, deliver, protect
+from sparseggm.cli.output import OUT, VARIABLE_GROUPS, deliver, protect, variable_groups
 
 
 @click.command()
@@ -40,6 +40,7 @@ from sparseggm.cli.output import OUT, deliver, protect
 )
 @click.option("--resamples", "n_resamples", type=int, help="For the bootstrap (default: 200).")
 @OUT
+@VARIABLE_GROUPS
 @click.option(
     "--graphml", type=click.Path(dir_okay=False, path_type=Path), help="Also write the network for Cytoscape or Gephi."
 )
@@ -60,14 +61,16 @@ def fit(out: Path | None, graphml: Path | None, pairs: Path | None, n: float | N
         if n is not None:
             raise ValueError("--pairs needs the data themselves. With --covariance, use --fdr or --intervals test.")
         _protect_pairs(options, out, graphml, pairs)
+    groups_file = options.pop("variable_groups")
     table, model, notes = prepare(options, is_matrix=n is not None)
+    groups = variable_groups(groups_file, table)
     model = model.fit(table) if n is None else model.fit_covariance(table, n)
     if pairs is not None:
         tests = edge_tests(table, model)
         if out is not None:
             out.mkdir(parents=True, exist_ok=True)
         write_csv(tests, pairs)
-    deliver(model, out, graphml, options["file"].name, notes)
+    deliver(model, out, graphml, options["file"].name, notes, groups)
 
 
 def _protect_pairs(options: dict[str, Any], out: Path | None, graphml: Path | None, pairs: Path) -> None:
@@ -89,6 +92,7 @@ def _protect_pairs(options: dict[str, Any], out: Path | None, graphml: Path | No
     help="markov0, markov1, var1, var2 and so on, or LAG0/LAG1/... with each as in --lag. Default: orders 0 to 2.",
 )
 @OUT
+@VARIABLE_GROUPS
 def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     """Fit several models of a time course to FILE, and print their criteria, best first. --out gets the winner."""
     from sparseggm.cli.job import prepare
@@ -97,7 +101,9 @@ def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     from sparseggm.io import to_csv
 
     protect(options, out, None)
+    groups_file = options.pop("variable_groups")
     table, estimator, notes = prepare(options | {"order": 1})
+    groups = variable_groups(groups_file, table)
     changes = named_models(models, estimator) if models else None
     result = compare_models(
         table, changes, estimator, list(dict.fromkeys([options["criterion"] or "ebic", "ebic", "bic", "aic"]))
@@ -105,7 +111,7 @@ def compare(models: tuple[str, ...], out: Path | None, **options: Any) -> None:
     click.echo(to_csv(result.table.reset_index(), digits=8).encode(), nl=False)
     click.echo(f"The winner is {result.winner}.", err=True)
     if out is not None:
-        deliver(result.best, out, None, options["file"].name, notes)
+        deliver(result.best, out, None, options["file"].name, notes, groups)
 
 
 @click.command()

@@ -45,9 +45,7 @@ COLUMNS = {
     "lower": Column("number", "The lower end of the {level} interval of the partial correlation."),
     "upper": Column("number", "Its upper end. If the interval reaches zero, the data do not rule out a missing edge."),
     "q_value": Column(
-        "number",
-        "The share of false edges to expect, if you accept all with this q-value or a smaller one.",
-        "q-value",
+        "number", "The share of false edges to expect, if you accept all with this q-value or a smaller one.", "q-value"
     ),
     "p_value": Column(
         "number",
@@ -73,7 +71,9 @@ COLUMNS = {
     "out_strength": Column("size", "The sum of the sizes of its edges to other variables at later times."),
     "bridge_strength": Column("size", "The part of its strength that leads to other groups of variables."),
     "predictability": Column("size", "The share of its variance that its neighbours explain, under the model."),
-    "community": Column("label", "A closely joined set of variables. 1 is the largest, and 0 means no edge to another."),
+    "community": Column(
+        "label", "A closely joined set of variables. 1 is the largest, and 0 means no edge to another."
+    ),
 }
 
 

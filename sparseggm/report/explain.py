@@ -50,7 +50,7 @@ def _meaning(network: Network, parts: list[dict[str, Any]]) -> list[str]:
     texts = [
         "An edge joins two variables that still move together when all the others are held fixed: in the same "
         "direction if it is positive, and in opposite directions if it is negative. Two variables with no edge may "
-        "still be correlated, through others. An edge does not show that one causes the other.",
+        "still be correlated, through others. An edge does not show that one causes the other."
     ]
     if network.has_effects and network.band.order:
         texts.append(
