@@ -53,11 +53,16 @@ def describe(network: Network) -> list[tuple[str, str]]:
     facts = network.facts
     rows = [*network.describe_data(), *_screening(network), *_missing(network), ("Centring", _centring(network))]
     rows += [("Model", _model(network)), ("Penalty", _penalty(network)), ("Network", _edges(network))]
-    rows.append(("Certificate", _certificate(network)))
+    rows += [*network.describe_evidence(), ("Certificate", _certificate(network))]
     if (sure := network.uncertainty) is not None:
         rows.append(("Intervals", f"{sure.level:.0%}, by {sure.method}"))
     rows.append(("Time", f"{facts.seconds:.2g} s" if facts.seconds < 10 else f"{facts.seconds:.0f} s"))
     return rows + [("Note", note) for note in [*facts.notes, *advice(network)]]
+
+
+def chosen_rate(network: Network) -> float | None:
+    """The false discovery rate, if tests chose the edges."""
+    return None if network.tests is None else network.tests.fdr
 
 
 def _screening(network: Network) -> list[tuple[str, str]]:
@@ -121,6 +126,8 @@ def _model(network: Network) -> str:
 
 def _penalty(network: Network) -> str:
     facts = network.facts
+    if (rate := chosen_rate(network)) is not None:
+        return f"none chose the edges: tests did, at a false discovery rate of {rate:g}"
     shape = facts.shrinkage.upper().replace("LASSO", "lasso")
     text = f"{'adaptive ' * facts.adaptive}{shape}, alpha = {facts.alpha:.4g}"
     if facts.budget is not None:
@@ -144,7 +151,7 @@ def _edges(network: Network) -> str:
         span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
         text += f"; that is the sum over {count(len(sizes), axis)}, which have {span} each"
     elif not axis and solution.pattern.ties is not None:
-        text += f", which stand for {count(len(rows), 'pair')} of variables"
+        text += f", for {count(len(rows), 'pair')} of variables"
     if solution.n_edges < np.not_equal(*network.band.positions(solution.cells)).sum():
         text += f"; equal edges count once in the search, which leaves {solution.n_edges:,}"
     return text
@@ -160,16 +167,20 @@ def _certificate(network: Network) -> str:
 
 
 def advice(network: Network) -> list[str]:
+    """What to make of a graph that is empty, dense or from few samples, and what to try."""
     facts, solution = network.facts, network.solution
     n_diagonal = len(np.unique(solution.diagonal_places))
     n_edges, n_possible = len(solution.cells) - n_diagonal, network.declared.n_parameters - n_diagonal
+    ranking = syntax("sg.edge_tests(X)", "--pairs FILE") + " ranks every pair, with q-values"
+    if chosen_rate(network) is not None:
+        return [f"No pair passes the tests, which is no evidence of independence. {ranking}."] * (n_edges == 0)
     if facts.refitted and solution.alpha > 0:
         return [
             "Some variables are exact combinations of others, so the refit keeps alpha = "
             f"{solution.alpha:.2g}. Remove the copies: they head the list of edges."
         ]
     alpha = syntax("alpha", "--alpha")
-    testing = syntax("sg.edge_tests(X) ranks every pair, with q-values", "--fdr 0.1 tests every pair") + "."
+    testing = f"{ranking}, and {syntax('fdr=0.1', '--fdr 0.1')} keeps those that pass at that false discovery rate."
     if network.path and facts.n < _FEW_SAMPLES and n_possible > 0:
         opening = f"With n = {facts.n:.3g}," if n_edges else f"The graph is empty, but with n = {facts.n:.3g}"
         return [f"{opening} only very strong edges can show: a missing one is no evidence of independence. {testing}"]

@@ -42,7 +42,7 @@ COLUMNS = {
         "The edge's strength, from −1 to 1: the correlation that is left between its ends when all the other variables "
         "are held fixed. Sorting and the strength filter use its size, whatever its sign.",
     ),
-    "lower": Column("number", "The lower end of the {level} interval of the partial correlation."),
+    "lower": Column("number", "The lower end of the partial correlation's {level} interval, which need not be centred on the fitted value."),
     "upper": Column("number", "Its upper end. If the interval reaches zero, the data do not rule out a missing edge."),
     "q_value": Column(
         "number",
@@ -54,7 +54,7 @@ COLUMNS = {
         "How often a pair with no edge would look as strong by chance. It does not allow for the many pairs tested.",
         "p-value",
     ),
-    "replicated": Column("label", "Whether the edge shows again when the batches are taken apart."),
+    "replicated": Column("label", "Whether the edge holds without the batch that supports it most, and no batch has the opposite sign."),
     "frequency": Column("number", "The share of the bootstrap's resamples in which the edge was chosen again."),
     "effect": Column(
         "size",
@@ -77,11 +77,12 @@ COLUMNS = {
 }
 
 
-def tabulate(table: pd.DataFrame, network: Network, level: str = "") -> tuple[list[dict[str, Any]], list[list[Any]]]:
+def tabulate(table: pd.DataFrame, network: Network) -> tuple[list[dict[str, Any]], list[list[Any]]]:
     """The table's columns that say anything, and its rows, with labels as text and with None for an empty cell."""
     if "time" in table and table["time"].eq(EVERY_TIME).all():
         table = table.drop(columns="time")
-    columns, cells = [], []
+    columns, cells, evidence = [], [], network.tests or network.uncertainty
+    level = f"{evidence.level:.0%}" if evidence else ""
     for key, (kind, meaning, name) in COLUMNS.items():
         if key not in table or (len(table) and table[key].isna().all()) or (key == "lag" and not network.band.order):
             continue

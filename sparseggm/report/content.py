@@ -75,7 +75,7 @@ def _part(network: Network, members: list[View], numbers: dict[Any, int]) -> dic
     """Views that share one table. An edge is its two ends' numbers, its value, whether it is unsure, and its cells."""
     whole = pd.concat(map(_rows, members), keys=range(len(members))).infer_objects()
     table = whole.iloc[np.sort(np.argsort(-whole["value"].abs().to_numpy(), kind="stable")[:MOST_LISTED])]
-    columns, rows = tabulate(table, network, f"{network.uncertainty.level:.0%}" if network.uncertainty else "")
+    columns, rows = tabulate(table, network)
     edges: list[list[Any]] = [[] for _ in members]
     marks = table["source"], table["target"], table["value"], unsure(table)
     for (k, _), source, target, value, is_unsure, cells in zip(table.index, *marks, rows, strict=True):

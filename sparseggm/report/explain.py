@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparseggm.estimators.network import Network
-from sparseggm.estimators.summary import advice
+from sparseggm.estimators.summary import advice, chosen_rate
 from sparseggm.estimators.words import count, syntax
 
 _SCORE = "which rewards a close fit and charges for each edge"
@@ -33,7 +33,7 @@ def verdict(edges: dict[str, Any]) -> str:
     if not edges["doubts"]:
         return "The edges were not tested, and some may be chance."
     n_unsure = sum(is_unsure for view in edges["views"] for _, _, _, is_unsure, *_ in view["edges"])
-    return f"{n_unsure:,} of them {'is' if n_unsure == 1 else 'are'} unsure ({' or '.join(edges['doubts'])})."
+    return f"{n_unsure or 'None'} of them {'is' if n_unsure < 2 else 'are'} unsure ({' or '.join(edges['doubts'])})."
 
 
 def explain(network: Network, parts: list[dict[str, Any]]) -> list[tuple[str, str, list[str]]]:
@@ -74,18 +74,19 @@ def _meaning(network: Network, parts: list[dict[str, Any]]) -> list[str]:
 
 
 def _trust(network: Network, edges: dict[str, Any]) -> list[str]:
-    texts, keys = [], {column["key"] for column in edges["columns"]}
+    texts = [f"{label}: {text}." for label, text in network.describe_evidence()]
     if edges["doubts"] and edges["total"]:
-        texts.append(f"Of the edges, {verdict(edges).replace(' of them', '')} Unsure edges are dotted, and in italics.")
-    if "q_value" not in keys and edges["total"]:
-        how = syntax("sg.edge_tests(X) gives every pair a q-value", "--fdr 0.1 keeps only edges that pass a test")
+        texts.append(f"Edges that are unsure ({' or '.join(edges['doubts'])}) are dotted, and listed in italics.")
+    if network.tests is None and edges["total"]:
+        how = syntax("intervals='test'", "--intervals test"), syntax("fdr=0.05", "--fdr 0.05")
         texts.append(
-            "A penalty chose these edges, and no test was made of them. Even pure noise can give a network, above all "
-            f"with few samples or a small penalty, and the weakest edges are the likeliest to be chance. {how}."
+            "The edges have no q-values. Even pure noise can give a network, above all with few samples or a small "
+            "penalty, and the weakest edges are the likeliest to be chance. Fit with {} to test each edge, or with {} "
+            "to keep only those that pass.".format(*how)
         )
     texts += advice(network)
     texts.append("A missing edge may only be too weak to show in these data.")
-    if network.facts.links_blocks or any(view["when"] for view in edges["views"]):
+    if any(view["when"] for view in edges["views"]):
         texts.append(f"Differences between {network.block_name}s are estimates, and were not tested.")
     status = "is certified" if network.solution.converged else "is NOT certified"
     return [
@@ -115,6 +116,11 @@ def _fitted(network: Network, edges: dict[str, Any]) -> list[str]:
 
 def _penalty(network: Network) -> list[str]:
     facts = network.facts
+    if (rate := chosen_rate(network)) is not None:
+        return [
+            "No penalty chose the edges. Every pair was tested, and those that pass at a false discovery rate of "
+            f"{rate:g} were kept: on average, about {100 * rate:g}% or fewer of such edges are false."
+        ]
     texts = ["A penalty, alpha, sets weak edges to exactly zero. The larger it is, the fewer edges are left."]
     if len(network.path) > 1:
         how = f", {_CRITERIA[facts.criterion]}" if facts.criterion in _CRITERIA else ""

@@ -1,0 +1,53 @@
+"""What the summary and the report say, and the changes that they list."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import sparseggm as sg
+from sparseggm.cli import main
+from sparseggm.structures import Lag
+
+NOISE = pd.DataFrame(np.linalg.qr(np.random.default_rng(0).standard_normal((30, 9)))[0], columns=list("abcdefghi"))
+
+
+def said(model):
+    return " ".join(model.summary().split())
+
+
+@pytest.mark.parametrize(
+    ("parameters", "options", "python", "command"),
+    [
+        ({}, "", "sg.edge_tests(X) ranks every pair, with q-values, and fdr=0.1", "--pairs FILE ranks"),
+        ({"alpha": 1e-4}, "--alpha 0.0001", "penalty=LowRank()", "--penalty hidden"),
+        ({"fdr": 0.1}, "--fdr 0.1", "independence. sg.edge_tests(X)", "independence. --pairs FILE"),
+    ],
+)
+def test_advice_is_in_the_syntax_of_the_interface(parameters, options, python, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    NOISE.to_csv("noise.csv", index=False)
+    result = CliRunner().invoke(main, f"fit noise.csv {options} --out results")
+    for text in (" ".join(result.stderr.split()), (tmp_path / "results/report.html").read_text(encoding="utf-8")):
+        assert command in text
+        assert not any(word in text for word in ("sg.edge_tests", "LowRank", "fdr=", "intervals="))
+    assert python in said(sg.SparseGGM(**parameters).fit(NOISE))
+
+
+def test_skipped_times_are_not_called_missing_values(chain):
+    table = chain.sample(30, random_state=0).drop(index=[2, 9, 15])
+    model = sg.GraphicalVAR(0.1, time="time", replicate="replicate")
+    assert "Gaps the series skip 3 times" in said(model.fit(table))
+    table.loc[20, "a"] = np.nan
+    assert "in 4 rows, where a time that a series skips counts as an empty row" in said(model.fit(table))
+
+
+def test_changes_are_all_the_moves_in_partial_correlation_in_time_order():
+    """The edge keeps its precision throughout, while a variance moves a little and then much."""
+    precision = np.zeros((6, 6))
+    for t, diagonal in enumerate([1.0, 1.3, 6.0]):
+        precision[2 * t : 2 * t + 2, 2 * t : 2 * t + 2] = [[diagonal, -0.6], [-0.6, 1.0]]
+    model = sg.DynamicGGM(0.0, lags=[Lag("free", "stationary")], standardize=False)
+    changes = model.fit_covariance(np.linalg.inv(precision), 100, n_times=3).changes()
+    assert changes[["from_time", "to_time", "change"]].to_numpy().tolist() == [[0, 1, "rescaled"], [1, 2, "rescaled"]]
+    assert changes["after"].tolist() == pytest.approx(0.6 / np.sqrt([1.3, 6.0]), abs=1e-3)
