@@ -67,7 +67,7 @@ def _pictures(model: Any, groups: Any, out: Path) -> dict[Path, Any]:
     from sparseggm.plot.scene import Options, Scene
 
     figure = Figure()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Missing letters are reported once, below.
         Page(Scene(model, Options(groups))).fill(figure.add_axes((0, 0, 1, 1)))
 
     def save(path: Path, **options: Any) -> None:

@@ -83,15 +83,17 @@ def draw_edges(ax: Axes, nodes: Nodes, ends: Array, values: Array, is_unsure: Ar
         curves[k] = _route(nodes, *pairs[k], bends if is_routed else bends[:1], widths[k])
     for k in np.flatnonzero(own):
         curves[k] = _loop(nodes, pairs[k][0], curves[~own | (np.arange(len(own)) < k)].ravel() if is_routed else None)
-    lines = [_trimmed(curve, nodes, *pair) for curve, pair in zip(curves, pairs, strict=True)]
+    # A wide edge goes a little deeper, so that its corners meet the rim too.
+    depths = 0.3 + 0.3 * widths
+    lines = [_trimmed(curves[k], nodes, *pair, depths[k]) for k, pair in enumerate(pairs)]
     centres, radii = np.zeros(0), np.zeros(0)
     if kind == "effects":
         lengths = np.minimum(1.4 * widths + 2 + 0.55 * pen.widest, np.where(own, 1.15 * _loop_radius(nodes), np.inf))
-        arrows = [_arrow(*each) for each in zip(lines, lengths, widths, strict=True)]
+        arrows = [_arrow(*each) for each in zip(lines, lengths, widths, depths, strict=True)]
         lines, heads = [line for line, _ in arrows], np.array([head for _, head in arrows])
         colours = pen.colours(values, is_unsure)
         colours[:, 3] **= 0.5
-        shapes = PolyCollection(xy(heads), facecolors=colours, linewidths=0, zorder=2, gid="heads", clip_on=False)
+        shapes = PolyCollection(list(xy(heads)), facecolors=colours, linewidths=0, zorder=2, gid="heads", clip_on=False)
         ax.add_collection(shapes, autolim=False)
         loops = curves[own, 1:].mean(axis=1)
         centres = np.concatenate([heads.mean(axis=1), loops])
@@ -101,11 +103,11 @@ def draw_edges(ax: Axes, nodes: Nodes, ends: Array, values: Array, is_unsure: Ar
     return Ink(centres, radii, curves.ravel(), weights.ravel())
 
 
-def _trimmed(curve: Array, nodes: Nodes, source: int, target: int) -> Array:
+def _trimmed(curve: Array, nodes: Nodes, source: int, target: int, depth: float) -> Array:
     """From one node's rim to the other's. Nodes are slightly clear, so an edge that shows through only passes."""
     is_straight = abs(curve[0] + curve[-1] - 2 * curve[len(curve) // 2]) < 1e-6
     for node in (target, source):
-        gaps = nodes.gaps(curve, node) + 0.3
+        gaps = nodes.gaps(curve, node) + depth
         last = np.flatnonzero(gaps[:-1] > 0).max(initial=0)
         curve = np.append(curve[: last + 1], np.interp(0, -gaps[last : last + 2], curve[last : last + 2]))[::-1]
     return curve[[0, -1]] if is_straight else curve
@@ -138,10 +140,10 @@ def _loop(nodes: Nodes, node: int, others: Array | None) -> Array:
     return centres[best] - radius * sides[best] * np.exp(-2j * np.pi * _STEPS)
 
 
-def _arrow(curve: Array, length: float, width: float) -> tuple[Array, Array]:
+def _arrow(curve: Array, length: float, width: float, depth: float) -> tuple[Array, Array]:
     """The shaft, and the corners of the head."""
     along = np.append(0, np.abs(np.diff(curve)).cumsum())
-    end = along[-1] - 0.6
+    end = along[-1] - depth - 0.3
     tip, notch, base = np.interp(end - length * np.array([0, 0.78, 1]), along, curve)
     side = 1j * np.exp(1j * np.angle(tip - base)) * max(0.4 * length, 0.95 * width)
     return np.append(curve[along < end - 0.78 * length], notch), np.array([tip, base + side, notch, base - side])

@@ -245,7 +245,7 @@ def _edge_names(edges: pd.DataFrame) -> list[str]:
 
 def _rows(ax: Axes, names: list[str], label: str) -> None:
     """A named row each, from the top, and a line at zero."""
-    ax.set_yticks(range(len(names)), names, size=min(8.5, 0.95 * points_of(ax)[1] / max(len(names), 1)))
+    ax.set_yticks(range(len(names)), names, size=np.clip(0.95 * points_of(ax)[1] / max(len(names), 1), 4, 8.5))
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.set_xlabel(label, size=9)
     ax.axvline(0, color=MUTED, lw=0.6)

@@ -92,11 +92,9 @@ def forecast(
             own.plot(values[:, known.index(name)], color=INK, lw=1, marker=".", ms=2.5, label="observed")
             own.plot(ahead, mean, color=POSITIVE, lw=1.6, marker=".", ms=4, label="forecast")
             # Half a step more either way, so that one step has a band too.
-            reach, ends = (
-                [ahead[0] - 0.5, *ahead, ahead[-1] + 0.5],
-                (np.pad(each, 1, "edge") for each in (lower, upper)),
-            )
-            own.fill_between(reach, *ends, color=POSITIVE, alpha=0.18, lw=0, label=f"{100 * level:g}% interval")
+            reach = [ahead[0] - 0.5, *ahead, ahead[-1] + 0.5]
+            lower, upper = np.pad(lower, 1, "edge"), np.pad(upper, 1, "edge")
+            own.fill_between(reach, lower, upper, color=POSITIVE, alpha=0.18, lw=0, label=f"{100 * level:g}% interval")
             own.set_title(title, size=9, loc="left")
             own.xaxis.set_major_locator(
                 MaxNLocator(max(28 // max(map(len, ticks)) - 1, 2) if len(ticks[0]) > 3 else 6, integer=True)

@@ -69,7 +69,9 @@ def heatmap(
         margin = 7 * longest * (p <= 110) + 30
         ax = axes(ax, ((1.08 * side * n_columns + margin + 60) / 72, ((side + 30) * n_rows + margin) / 72))
         # Points for one cell, once the names, the titles and the colour bar have their room.
-        room = np.array(ax.figure.bbox.size * 72 / ax.figure.dpi if len(ax.figure.axes) == 1 else points_of(ax))
+        room = (
+            np.array(ax.figure.bbox.size) * 72 / ax.figure.dpi if len(ax.figure.axes) == 1 else np.array(points_of(ax))
+        )
         cell = max(((room - [margin + 60, margin]) / [1.08 * n_columns, n_rows] - [0, 30]).min(), 30) / p
         steps = 1.08 * p, p + 30 / cell
         norm = _norm(np.concatenate([view.values for view in shown]), p)
@@ -85,7 +87,7 @@ def heatmap(
             if has_titles:
                 title = wrapped(shortened([view.title], 60)[0], max(int(cell * p / 5.5), 14))
                 title += "\nrows earlier, columns later" * (view.lag > 0 and "\n" not in title)
-                size = min(9, cell * p / extent(title)[0])
+                size = np.clip(cell * p / extent(title)[0], 4, 9)
                 ax.text(left + p / 2, top - 3 / cell, title, ha="center", va="bottom", size=size, color=INK)
         ax.set(xlim=(-0.5, (n_columns - 1) * steps[0] + p - 0.5), ylim=((n_rows - 1) * steps[1] + p - 0.5, -0.5))
         ax.spines[:].set_visible(False)

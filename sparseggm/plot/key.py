@@ -9,11 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from sparseggm.plot.edges import Pen
-from sparseggm.plot.nodes import Nodes, draw_nodes
-from sparseggm.plot.style import INK, MUTED, UNGROUPED
-from sparseggm.plot.text import extent, wrapped
+from sparseggm.plot.nodes import GROWTH, Nodes, draw_nodes
+from sparseggm.plot.scene import Scene
+from sparseggm.plot.style import INK, MUTED, UNGROUPED, fill
+from sparseggm.plot.text import extent, shortened, wrapped
+from sparseggm.plot.views import NOUNS, doubts
 
 _FONT, _ROW, _SPACE = 8, 15, 9
+_MOST_COMMUNITIES_LISTED = 12
 
 
 class Entry(NamedTuple):
@@ -24,7 +27,34 @@ class Entry(NamedTuple):
     width: float = 0
 
 
-def node_entry(text: str, colour: str = UNGROUPED, radius: float = 4.5, share: float | None = None) -> Entry:
+def key_for(scene: Scene, pen: Pen, width: float) -> "Key":
+    options, notes, drawn = scene.options, list(scene.notes), set(scene.names)
+    if not options.legend:
+        return Key([], " ".join(notes), width)
+    colours = [
+        _node_entry(text, fill(k))
+        for k, (text, members) in enumerate(zip(shortened(scene.groups, 40), scene.groups.values(), strict=True))
+        if not drawn.isdisjoint(members)
+    ]
+    if options.groups is None and len(colours) > _MOST_COMMUNITIES_LISTED:
+        notes, colours = [*notes, f"Colours: {len(colours):,} communities."], []
+    sets = [[Entry("Community")] * (bool(colours) and options.groups is None) + colours]
+    if nouns := dict.fromkeys(NOUNS[view.strength] for view in scene.views if len(view.edges)):
+        has_negative = any((view.values < 0).any() for view in scene.views)
+        sets.append([Entry(" or ".join(nouns).capitalize()), *_edge_entries(pen, has_negative)])
+    if reasons := dict.fromkeys(why for view in scene.views for why, rows in doubts(view.edges).items() if rows.any()):
+        sample = partial(_line, pen, min(pen.bold, 0.5 * pen.limit), True)
+        sets.append([Entry(f"unsure: {' or '.join(reasons)}", sample, 20)])
+    if scene.size_range:
+        name = options.size.replace("_", " ").capitalize() if isinstance(options.size, str) else "Size"
+        dots = zip(scene.size_range, (3.5, 3.5 * GROWTH), strict=True)
+        sets.append([Entry(name), *(_node_entry(f"{value:.3g}", radius=radius) for value, radius in dots)])
+    if any(rings is not None for rings in scene.rings):
+        sets.append([_node_entry("Predictability (R²)", radius=6, share=0.35)])
+    return Key(sets, " ".join(notes), width)
+
+
+def _node_entry(text: str, colour: str = UNGROUPED, radius: float = 4.5, share: float | None = None) -> Entry:
     def mark(ax: Axes, at: complex) -> None:
         nodes = Nodes(np.array([at]), np.array([radius]), np.zeros(1), _FONT)
         draw_nodes(ax, nodes, [colour], None if share is None else np.array([share]))
@@ -32,17 +62,13 @@ def node_entry(text: str, colour: str = UNGROUPED, radius: float = 4.5, share: f
     return Entry(text, mark, 2 * radius)
 
 
-def edge_entries(pen: Pen, has_negative: bool) -> list[Entry]:
+def _edge_entries(pen: Pen, has_negative: bool) -> list[Entry]:
     """Samples at round strengths."""
     step = next(tick for tick in MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]).tick_values(0, pen.limit) if tick > 0)
     values = np.arange(step, pen.limit * 1.001, step)
     values = np.unique([values[0] / 2 if len(values) == 1 else values[0], values[-1]])
     values = np.concatenate([-values[::-1], values]) if has_negative else values
     return [Entry(f"{value:+.3g}".replace("-", "−"), partial(_line, pen, value, False), 20) for value in values]
-
-
-def unsure_entry(pen: Pen, text: str) -> Entry:
-    return Entry(text, partial(_line, pen, 0.3 * pen.limit, True), 20)
 
 
 def _line(pen: Pen, value: float, is_unsure: bool, ax: Axes, at: complex) -> None:

@@ -17,7 +17,10 @@ from sparseggm.linalg.band import Array
 
 # A larger component is laid out community by community, which is clearer and far quicker.
 _MOST_AT_ONCE = 90
+# How much longer an edge between communities is, and how far a node is drawn to its community's middle.
 _BRIDGE_STRETCH, _PARTING = 1.7, 0.22
+# Among fewer variables, communities say little.
+FEWEST_WITH_COMMUNITIES = 12
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def _component(links: csr_array, labels: Array, nodes: Array) -> Array:
         return _evened(_widest_across(_embedded(lengths, np.full(n, 0.5))), labels, 0.8 if links.nnz > 2 * n else 0.5)
     if len(parts := _members(labels)) == 1:
         parts = _members(_louvain(links))
-    if len(parts) == 1:  # A star or a clique: a sunflower, with the strongest in its middle.
+    if not 1 < len(parts) <= 2 * _MOST_AT_ONCE:  # Such as a star. The strongest go in the middle.
         ranks = np.argsort(np.argsort(-links.sum(axis=0), kind="stable"))
         return 0.7 * _sunflower(ranks)
     return _widest_across(_islands(links, parts))
@@ -169,7 +172,7 @@ def _evened(points: Array, labels: Array, share: float) -> Array:
         sums = np.bincount(nearest, disc.real, n) + 1j * np.bincount(nearest, disc.imag, n)
         even = (sums + even) / (np.bincount(nearest, minlength=n) + 1)
     points = share * even + (1 - share) * points * np.abs(even).mean() / np.abs(points).mean()
-    same = labels[:, None] == labels
+    same = (labels[:, None] == labels) | (n < FEWEST_WITH_COMMUNITIES)
     points = 0.72 * points + _PARTING * (same @ points) / same.sum(axis=1)
     return _separated(points, np.full(n, 0.55))
 

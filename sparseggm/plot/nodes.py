@@ -36,8 +36,8 @@ class Nodes:
         return np.hypot(np.maximum(np.abs(offsets.real) - self.halves[which], 0), offsets.imag) - self.radii[which]
 
 
-def xy(points: Array) -> Array:
-    return np.stack([np.real(points), np.imag(points)], axis=-1)
+def xy(points: Array | complex) -> Array:
+    return np.stack([np.asarray(points).real, np.asarray(points).imag], axis=-1)
 
 
 def scattered(
@@ -49,14 +49,17 @@ def scattered(
     may be stretched and nudged. `margin` is the room to leave round them, in fonts.
     """
     n, (widths, heights) = len(places), extents.max(axis=0)
+    # A long name needs less margin the further it is from the sides.
+    x = places.real - places.real.min()
+    slack = 0.4 * box.real * np.minimum(x, x.max() - x) / (x.max() or 1)
     for font in _FONTS if named else ():
         radius = font * max(np.hypot(widths, 0.6 * heights) / 2 + 0.25, 1.05)
         if discs or radius < 1.5 * font:
             radii, halves = radius * growth / (1 - RING * 0.6 * discs), np.zeros(n)
         else:
             radii = font * (extents[:, 1] / 2 + 0.2)
-            halves = np.maximum(font * (extents[:, 0] / 2 + 0.45) - radii, 0)
-        pads = (radii + halves).max() + 1j * radii.max() + font * margin * (1 + 1j)
+            halves = np.maximum(font * (extents[:, 0] / 2 + 0.05) - 0.5 * radii, 0)
+        pads = (radii + halves - slack).max() + 1j * radii.max() + font * margin * (1 + 1j)
         nodes = Nodes(_within(places, box, pads, free), radii, halves, font, holds_names=True)
         gaps = np.abs(_between(nodes)) - radii - radii[:, None] + np.diag(np.full(n, np.inf))
         # The edges need room too, and a larger font must leave more.
@@ -84,7 +87,7 @@ def in_two_columns(box: complex, extents: Array, growth: Array) -> Nodes:
 
 def _within(places: Array, box: complex, pads: complex, free: bool) -> Array:
     corners = xy(places).min(axis=0), xy(places).max(axis=0)
-    room = np.maximum(xy(np.array(box - 2 * pads)), 1)
+    room = np.maximum(xy(box - 2 * pads), 1)
     scales = room / np.maximum(corners[1] - corners[0], 1e-12)
     scales = np.minimum(scales, scales.min() * (1.5 if free else 1))
     return (xy(places) - np.mean(corners, axis=0)) * scales @ [1, 1j] + box / 2
@@ -108,7 +111,7 @@ def _spaced(nodes: Nodes, gap: float, box: complex, free: bool) -> Nodes | None:
             return nodes
         offsets += 0.2 * (nodes.centres[:, None] - nodes.centres)
         moved = xy(nodes.centres + 0.5 * (overlaps * np.exp(1j * np.angle(offsets))).sum(axis=1))
-        nodes = replace(nodes, centres=np.clip(moved, lowest, xy(np.array(box)) - lowest) @ [1, 1j])
+        nodes = replace(nodes, centres=np.clip(moved, lowest, xy(box) - lowest) @ [1, 1j])
     return None
 
 
@@ -119,7 +122,7 @@ def draw_nodes(ax: Axes, nodes: Nodes, fills: Sequence[str], shares: Array | Non
     if shares is not None:
         _shapes(ax, [Path.circle(tuple(at), r) for at, r in zip(xy(nodes.centres), radii, strict=True)], "w", shades)
         arcs = [
-            Wedge(tuple(at), radius, 90 - 360 * share, 90).get_path()
+            Wedge(tuple(at), radius, 90 - 360 * share, 90, width=RING * radius).get_path()
             for at, radius, share in zip(xy(nodes.centres), radii, np.maximum(shares, 1e-6), strict=True)
         ]
         _shapes(ax, arcs, INK if len(set(fills)) == 1 else shades * [0.8, 0.8, 0.8, 1], "none")
@@ -139,5 +142,5 @@ def _capsule(centre: complex, radius: float, half: float) -> Path:
         return Path.circle((centre.real, centre.imag), radius)
     right, left = (Path.arc(start, start + 180).transformed(Affine2D().scale(radius)) for start in (-90, 90))
     vertices = np.concatenate([right.vertices + xy(centre + half), left.vertices + xy(centre - half), [[0, 0]]])
-    codes = [*right.codes, Path.LINETO, *left.codes[1:], Path.CLOSEPOLY]
-    return Path(vertices, codes)
+    curves = (len(right) - 1) * [Path.CURVE4]
+    return Path(vertices, [Path.MOVETO, *curves, Path.LINETO, *curves, Path.CLOSEPOLY])

@@ -10,16 +10,16 @@ import pandas as pd
 
 from sparseggm.data.tables import no_column
 from sparseggm.estimators.centrality import n_networks, named_groups
+from sparseggm.estimators.words import count
 from sparseggm.linalg.band import Array
-from sparseggm.plot.layout import arrange
+from sparseggm.plot.layout import FEWEST_WITH_COMMUNITIES, arrange
 from sparseggm.plot.panels import panels
 from sparseggm.plot.style import UNGROUPED, fill
 from sparseggm.plot.text import shortened
-from sparseggm.plot.views import View
+from sparseggm.plot.views import NOUNS, View
 
 # Beyond this many variables, those with no edge are counted and not drawn, and only some are named.
 _MOST_IN_FULL, _SOME_NAMED = 100, 40
-_FEWEST_WITH_COMMUNITIES = 12
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Options:
 
 
 class Scene:
-    """`views` have only the edges to draw, of `totals` each. All that is said of variables is in the order of `names`."""
+    """`views` have only the edges to draw, of `totals` each. Lists about variables follow `names`."""
 
     def __init__(self, model: Any, options: Options) -> None:
         self.model, self.options, self.variables = model, options, list(model.network_.layout.variables)
@@ -66,6 +66,9 @@ class Scene:
             _rows(view, (view.values.abs() >= options.threshold) & (np.arange(len(view.edges)) < options.max_edges))
             for view in whole
         ]
+        self.has_titles = model.network_.block_name is not None
+        if not self.has_titles and not 0 < self.totals[0] == len(self.views[0].edges):
+            self.notes.append(f"{self.contents(0).capitalize()}." if self.totals[0] else "No edges.")
         self.notes += [f"Edges weaker than {options.threshold:g} are left out."] * (options.threshold > 0)
         self.names = list(arrange(model).positions)
         if centre is not None or len(self.names) > _MOST_IN_FULL:
@@ -91,7 +94,7 @@ class Scene:
     def texts(self) -> list[str]:
         labels = self._mapping({} if self.options.labels is None else self.options.labels, "labels")
         self._require_known(labels)
-        return shortened((labels.get(name, name) for name in self.names), 60)
+        return shortened((labels.get(name, name) for name in self.names), 80)
 
     @cached_property
     def groups(self) -> dict[Hashable, list[Hashable]]:
@@ -99,7 +102,7 @@ class Scene:
         if self.options.groups is not None:
             return named_groups(self.options.groups, self.variables)
         found: dict[Hashable, list[Hashable]] = {}
-        if n_networks(self.model.network_) == 1 and len(self.variables) >= _FEWEST_WITH_COMMUNITIES:
+        if n_networks(self.model.network_) == 1 and len(self.variables) >= FEWEST_WITH_COMMUNITIES:
             for name, number in arrange(self.model).communities.items():
                 found.setdefault(number, []).append(name)
         found.pop(0, None)
@@ -122,6 +125,17 @@ class Scene:
     def rings(self) -> list[Array | None]:
         """For each view."""
         return self._measured("predictability" if self.options.rings else None)
+
+    @cached_property
+    def size_range(self) -> tuple[float, float] | None:
+        values = np.concatenate([[], *(each for each in self.sizes if each is not None)])
+        return (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else None
+
+    def contents(self, k: int) -> str:
+        """How many of what a view shows."""
+        view, total = self.views[k], self.totals[k]
+        text = count(total, NOUNS[view.strength]) + " in partial correlation" * (view.strength == "difference")
+        return text if len(view.edges) == total else f"the strongest {len(view.edges):,} of {text}"
 
     def _measured(self, column: str | None) -> list[Array | None]:
         """Each view's own values. Differences have none."""

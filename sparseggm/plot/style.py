@@ -10,7 +10,7 @@ POSITIVE, NEGATIVE = "#0072B2", "#D55E00"
 INK, MUTED, FAINT = "#222222", "#666666", "#DDDDDD"
 SERIES = (POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = "osD^vPX*"
-SIGNED = LinearSegmentedColormap.from_list("signed", ["#6B2600", NEGATIVE, "white", POSITIVE, "#002F4D"])
+SIGNED = LinearSegmentedColormap.from_list("signed", ["#6B2600", NEGATIVE, "white", POSITIVE, "#002F4D"], 255)
 # Light enough to carry black text.
 UNGROUPED = "#F1F1F1"
 _FILLS = (

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context, rcParams
@@ -53,7 +54,8 @@ def families(*labels: Iterable[Any]) -> list[str]:
     lacking -= get_font(findfont(FontProperties())).get_charmap().keys()
     for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)):
         # The last resort claims every letter, and draws a box.
-        if lacking and font.style == "normal" and not font.name.startswith("Last Resort") and font.name not in chosen:
-            found = lacking & get_font(findfont(FontProperties(family=[font.name]))).get_charmap().keys()
+        is_plain = (font.style, font.weight) == ("normal", 400) and not font.name.startswith("Last Resort")
+        if lacking and is_plain and Path(font.fname).is_file():
+            found = lacking & get_font(font.fname).get_charmap().keys()
             chosen, lacking = chosen + [font.name] * bool(found), lacking - found
     return chosen
