@@ -83,10 +83,10 @@ def test_years_and_quarters_are_even_steps(panel):
 def test_out_writes_everything_or_nothing(tmp_path, monkeypatch):
     assert run(f"fit panel.csv {ROLES} --alpha 0.1 --out results").stdout == ""
     before = {path.name: path.read_bytes() for path in (tmp_path / "results").iterdir()}
-    assert set(before) == {"edges.csv", "model.npz", "report.html"}
+    assert set(before) == {"edges.csv", "nodes.csv", "network.pdf", "network.png", "model.npz", "report.html"}
     assert len(sg.load("results/model.npz").edges()) == len(pd.read_csv("results/edges.csv"))
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("sparseggm.report.write_report", interrupt)

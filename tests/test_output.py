@@ -71,8 +71,32 @@ def test_a_failed_fit_leaves_no_folder():
     assert files() == before
 
 
+@pytest.mark.parametrize("header", ["", "Item;Scale\n"])
+def test_groups_of_variables_reach_the_nodes_and_the_report(header):
+    Path("scales.csv").write_text(header + "A;Größe\nb;Größe\nc;other\ntime;other\nq9;other\n", encoding="cp1252")
+    assert "not among the variables: 'q9'." in run(f"{FIT} --variable-groups scales.csv --out results")
+    nodes, edges = pd.read_csv("results/nodes.csv", index_col=0), pd.read_csv("results/edges.csv")
+    bridges = edges.query("lag == 0 and target == 'c' and source in ['a', 'b']")["partial_correlation"].abs().sum()
+    assert nodes["bridge_strength"]["c"] == pytest.approx(bridges)
+    assert bridges > 0
+    assert np.isnan(nodes["bridge_strength"]["d"])
+    assert b"/FontFile2" in Path("results/network.pdf").read_bytes()
+    assert Path("results/network.png").read_bytes().startswith(b"\x89PNG")
+    assert '"other"' in Path("results/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a,x\na,y\n", "already in 'x'"), ("x,a\ny,b\n", "a variable in its first column")]
+)
+def test_a_faulty_file_of_groups_is_found_before_the_fit(text, message, monkeypatch):
+    monkeypatch.setattr(sg.DynamicGGM, "fit", lambda *_: pytest.fail("The fit began."))
+    Path("scales.csv").write_text(text)
+    assert message in run(f"{FIT} --variable-groups scales.csv --out results", status=1)
+    assert "needs --out" in run(f"{FIT} --variable-groups scales.csv", status=1)
+
+
 def test_a_reused_folder_keeps_no_table_of_the_earlier_model():
-    usual = {"edges.csv", "model.npz", "report.html"}
+    usual = {"edges.csv", "nodes.csv", "network.pdf", "network.png", "model.npz", "report.html"}
     for flags, extra in [("--penalty fused --strength 0.05", {"changes.csv"}), ("--center level", {"between.csv"})]:
         run(f"{FIT} {flags} --out results")
         assert set(os.listdir("results")) == usual | extra
@@ -87,7 +111,10 @@ def test_a_reused_folder_keeps_no_table_of_the_earlier_model():
         "fit results/edges.csv --out results",
         "fit linked.csv --out results",
         "fit results/changes.csv --out results/../results",
-        *(f"{FIT} --{option} results/edges.csv --out results" for option in ("edges", "zeros", "ties", "samples")),
+        *(
+            f"{FIT} --{option} results/edges.csv --out results"
+            for option in ("edges", "zeros", "ties", "samples", "scales")
+        ),
         f"{FIT} --zeros results/edges.csv --graphml results/edges.csv",
         "compare panel.csv --edges results/edges.csv --out results",
         "study results/results.csv --out results",

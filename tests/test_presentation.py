@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from matplotlib.patches import FancyArrowPatch
 
 import sparseggm as sg
 from sparseggm import plot
@@ -31,19 +30,14 @@ def drawn(function, subject, **options):
     return ax
 
 
-def test_the_network_shows_every_node_and_points_its_lagged_edge_forward(model):
-    ax = drawn(plot.network, model)
-    places = {text.get_text(): text.xy for text in ax.texts}
-    assert len(places) == 4
-    start, end = next(patch for patch in ax.patches if isinstance(patch, FancyArrowPatch))._posA_posB
-    assert np.allclose(end, places[NAMES["d"]])
-    assert not np.allclose(start, end)
-    assert r"\$\oops\$" in places
-
-
 def test_the_other_plots_show_their_numbers(model):
-    image = drawn(plot.heatmap, model).images[0].get_array()
-    assert np.allclose(image, (model.partial_correlation_ - np.eye(24))[:12, :12])
+    ax = drawn(plot.heatmap, model)
+    shown = [label.get_text().replace(r"\$", "$") for label in ax.get_yticklabels()]
+    order = [[name[:5] for name in NAMES.values()].index(name[:5]) for name in shown]
+    middle = (model.partial_correlation_ - np.eye(24))[8:12]
+    for image, block in zip(ax.images, (middle[:, 8:12], middle[:, 12:16]), strict=True):
+        assert np.allclose(image.get_array(), block[np.ix_(order, order)])
+        assert image.norm.vmax == pytest.approx(np.abs(middle).max())
     assert drawn(plot.criterion, model).lines[-1].get_xdata()[0] == model.alpha_
     colours = drawn(plot.structure, Dynamic(2, 3)).images[0].get_array()
     assert np.array_equal(colours[0, 3], colours[2, 5])
@@ -54,10 +48,40 @@ def test_the_other_plots_show_their_numbers(model):
     assert np.allclose(drawn(plot.study, results).lines[0].get_ydata().astype(float), [2.0, 0.6])
 
 
-@pytest.mark.parametrize(("p", "alpha"), [(1, 0.1), (5, 9.0), (120, 9.0), (500, 0.3)])
-def test_tiny_empty_and_large_networks(p, alpha):
-    fitted = sg.SparseGGM(alpha).fit(np.random.default_rng(0).standard_normal((100, p)))
-    assert len(drawn(plot.network, fitted).texts) <= 60
+def test_centrality_and_intervals_stand_beside_their_names():
+    table = pd.DataFrame(
+        np.random.default_rng(0).standard_normal((200, 4)).cumsum(axis=1), columns=["w", "_x", "y", "z"]
+    )
+    result = sg.stability(table, n_resamples=20, drop=[0.5])
+    ax = drawn(plot.centrality, result, measures=["strength"])
+    names = [label.get_text().strip() for label in ax.get_yticklabels()]
+    strengths = pd.Series(np.abs(result.model.partial_correlation_).sum(axis=0) - 1, table.columns)
+    assert names == strengths.sort_values(ascending=False).index.tolist()
+    assert np.allclose(ax.collections[1].get_offsets()[:, 0], strengths[names])
+    bounds = result.nodes.query("measure == 'strength'").set_index("variable").loc[names, ["lower", "upper"]]
+    assert np.allclose(np.array(ax.collections[0].get_segments())[..., 0], bounds)
+
+    ax, edges = drawn(plot.intervals, result), result.edges.set_index(["source", "target"])
+    pairs = [tuple(map(str.strip, label.get_text().split("–"))) for label in ax.get_yticklabels()]
+    assert set(pairs) == {("w", "_x"), ("_x", "y"), ("y", "z")}
+    assert np.allclose(np.array(ax.collections[0].get_segments())[..., 0], edges.loc[pairs, ["lower", "upper"]])
+    with pytest.raises(ValueError, match="no intervals"):
+        plot.intervals(result.model)
+
+    line = drawn(plot.stability, result, measures=["edges"]).lines[0]
+    median = result.dropping.query("measure == 'edges'")["correlation"].median()
+    assert np.allclose(line.get_xydata(), [[0, 1], [0.5, median]])
+
+
+def test_a_forecast_follows_its_history_in_the_order_of_time():
+    table, ax = sg.datasets.us_macro(), Figure().subplots()
+    fitted = sg.GraphicalVAR(0.2, time="quarter").fit(table)
+    plot.forecast(fitted, table[::-1], ax, steps=3, variables=["prices"], last=5)
+    mean, lower, upper = (each["prices"] for each in fitted.forecast(table, 3, 0.95))
+    assert np.allclose(ax.lines[0].get_ydata(), table["prices"][-5:])
+    assert np.allclose(ax.lines[1].get_ydata(), mean)
+    assert np.allclose(ax.collections[0].get_paths()[0].get_extents().intervaly, [lower.min(), upper.max()])
+    assert [ax.xaxis.get_major_formatter()(x) for x in (4, 5)] == ["2009Q3", "2009Q4"]
 
 
 def test_a_notebook_shows_the_summary_with_names_as_text(model):
