@@ -11,12 +11,14 @@ from sklearn.base import BaseEstimator
 
 import sparseggm
 from sparseggm.estimators.comparison import Comparison
+from sparseggm.evidence.difference import Difference
+from sparseggm.evidence.stability import Stability
 from sparseggm.selection.path import Path as SolutionPath
 from sparseggm.solvers.general import MaxdetSolution
 
 PAGE = Path(__file__).with_name("reference.md")
 # Users get these from functions, and never import them.
-RESULTS = (Comparison, MaxdetSolution, SolutionPath)
+RESULTS = (Comparison, Difference, MaxdetSolution, SolutionPath, Stability)
 OPENING = """\
 # Reference
 

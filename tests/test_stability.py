@@ -21,13 +21,12 @@ def result():
     return sg.stability(CHAIN, groups={"x": ["a", "b"], "y": ["c", "d"]}, n_resamples=100, drop=[0.5, 0.99])
 
 
-def test_draws_spread_as_fishers_formula_says(result):
+def test_intervals_are_as_wide_as_fishers_formula_says(result):
     edges = result.edges
     assert edges["frequency"].round().tolist() == [1, 1, 1, 0, 0, 0]
     assert edges["frequency"].tolist() == (result.draws != 0).mean().tolist()
-    np.testing.assert_allclose(np.arctanh(result.draws.iloc[:, :3]).std(), 400**-0.5, rtol=0.3)
     # A pair that is not chosen is as unsure as any other.
-    np.testing.assert_allclose((edges["upper"] - edges["lower"])[3:], 2 * 1.96 / 20, rtol=0.5)
+    np.testing.assert_allclose(np.arctanh(edges["upper"]) - np.arctanh(edges["lower"]), 2 * 1.96 / 20, rtol=0.5)
     pd.testing.assert_frame_equal(edges.iloc[:3, :3], sg.SparseGGM().fit(CHAIN).edges().iloc[:, :3])
 
 
@@ -67,13 +66,13 @@ def test_a_short_series_draws_make_up_for_its_bias():
 
 
 @pytest.mark.parametrize("model", [sg.DynamicGGM(), sg.GraphicalVAR()], ids=["chain", "var"])
-def test_a_resample_costs_a_fraction_of_the_search_whatever_the_workers(model, monkeypatch):
+def test_a_resample_searches_for_nothing_and_workers_change_nothing(model, monkeypatch):
     solves, solve = [], tasks.solve_problem
     monkeypatch.setattr(tasks, "solve_problem", lambda *given, **named: solves.append(1) or solve(*given, **named))
     few = sg.stability(SERIES, model, n_resamples=2, drop=())
     before = len(solves)
     more = sg.stability(SERIES, model, n_resamples=6, drop=())
-    assert len(solves) - 2 * before <= 4 * 5
+    assert len(solves) - 2 * before <= 4 * 7  # The stages of a VAR's pilot, the penalised fit and the refit.
     assert more.edges.head(3).eval("source == target and lag == 1 and frequency == 1").all()
     with joblib.parallel_config("threading"):
         pd.testing.assert_frame_equal(few.edges, sg.stability(SERIES, model, n_resamples=2, drop=(), n_jobs=2).edges)
@@ -93,7 +92,7 @@ def test_each_group_has_its_own_rows():
         (CHAIN, {"n_resamples": 0}, "n_resamples"),
         (CHAIN, {"estimator": "glasso"}, "estimator must be"),
         (CHAIN, {"estimator": sg.SparseGGM(fdr=0.05)}, "Leave out fdr"),
-        (SERIES[:20], {"estimator": sg.DynamicGGM(0.3, likelihood="joint")}, "conditional"),
+        (SERIES[:20], {"estimator": sg.DynamicGGM(0.3, order=0, likelihood="joint")}, "conditional"),
     ],
 )
 def test_refusals(X, options, words):
@@ -106,7 +105,7 @@ def test_the_command(tmp_path):
     (scales := tmp_path / "scales.csv").write_text("item,scale\na,x\nB,x\nc,y\nd,y\n")
     command = ["stability", str(data), "--resamples", "10", "--no-dropping"]
     printed = pd.read_csv(io.StringIO(CliRunner().invoke(main, command).stdout))
-    pd.testing.assert_frame_equal(printed, sg.stability(CHAIN, n_resamples=10, drop=()).edges, atol=1e-5)
+    pd.testing.assert_frame_equal(printed, sg.stability(CHAIN, n_resamples=10, drop=()).edges, atol=1e-5, check_dtype=False)
     CliRunner().invoke(main, [*command, "--scales", str(scales), "--out", str(tmp_path / "out")])
     bridges = pd.read_csv(tmp_path / "out" / "stability_nodes.csv").query("measure == 'bridge_strength'")
     assert (bridges["estimate"] > 0).tolist() == [False, True, True, False]

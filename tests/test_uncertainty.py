@@ -47,12 +47,12 @@ def test_the_bootstrap_agrees_with_wald_whatever_the_workers(monkeypatch):
     )
 
 
-def test_blocks_of_one_series_tell_true_edges_from_false():
+def test_windows_of_one_series_tell_true_edges_from_false():
     series = oracle.autoregression(0, 0.6 * np.eye(4), 300)[0]
     model = sg.DynamicGGM(0.05, intervals="bootstrap", n_resamples=40, random_state=0).fit(series)
     frequency = model.edges().groupby(model.edges().eval("source == target"))["frequency"]
     assert frequency.min()[True] == 1 > frequency.mean()[False]
-    assert "blocks of time" in model.summary()
+    assert "resamples of transitions" in model.summary()
 
 
 def test_groups_are_resampled_apart():

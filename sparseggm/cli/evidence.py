@@ -1,12 +1,12 @@
 """The commands that say how far a network can be trusted, and whether groups differ."""
 
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sparseggm.cli.options import FILE, table_and_model_options
+from sparseggm.cli.options import table_and_model_options
+from sparseggm.cli.output import VARIABLE_GROUPS, variable_groups
 
 _VAR = click.option("--var", is_flag=True, help="Fit the effects of the past (a graphical VAR).")
 _ORDER = click.option("--order", type=int, help="How many steps back edges reach (default: 1).")
@@ -25,11 +25,9 @@ _STABILITY_FILES = ("stability_edges.csv", "stability_nodes.csv", "stability_dro
 @click.option("--resamples", type=int, default=500, help="For the bootstrap (default: 500).")
 @click.option("--dropping/--no-dropping", default=True, help="Drop cases, for the CS coefficient (default).")
 @click.option("--level", type=float, default=0.95, help="The intervals' confidence level (default: 0.95).")
-@click.option("--scales", type=FILE, help="A table of two columns, variable and its scale, for bridge strength.")
+@VARIABLE_GROUPS
 @click.option("--out", type=_FOLDER, help=f"Write {', '.join(_STABILITY_FILES)} to this folder.")
-def stability(
-    resamples: int, dropping: bool, level: float, scales: Path | None, out: Path | None, **options: Any
-) -> None:
+def stability(resamples: int, dropping: bool, level: float, out: Path | None, **options: Any) -> None:
     """Resample FILE, to see how much of its network would come back.
 
     Every pair's interval and frequency go to standard output as CSV, and the summary to standard error.
@@ -37,10 +35,11 @@ def stability(
     from sparseggm.cli.job import prepare
     from sparseggm.evidence import stability as module
 
-    paths = _checked(out, _STABILITY_FILES, [scales, *options.values()])
+    paths = _checked(out, _STABILITY_FILES, options.values())
+    groups_file = options.pop("variable_groups")
     table, model, notes = prepare(options)
     settings: dict[str, Any] = {"n_resamples": resamples, "level": level} | ({} if dropping else {"drop": ()})
-    groups = scales and _read_scales(scales, list(table.columns))
+    groups = variable_groups(groups_file, table)
     result = module.stability(table, model, groups=groups, random_state=model.random_state, **settings)
     _deliver(result, notes, paths, [result.edges, result.nodes, result.dropping])
 
@@ -68,19 +67,6 @@ def difference(permutations: int, out: Path | None, **options: Any) -> None:
     group, paired = table.attrs["apart"]
     result = difference_test(table, group, model, model.random_state, paired=paired, n_permutations=permutations)
     _deliver(result, notes, paths, [result.edges])
-
-
-def _read_scales(path: Path, columns: list[Hashable]) -> dict[Hashable, list[Hashable]]:
-    from sparseggm.io import read_table
-    from sparseggm.io.samples import find_column
-
-    table = read_table(path).dropna()
-    if table.shape[1] != 2:
-        raise ValueError(f"{path} must have two columns, the variable and its scale, not {table.shape[1]}.")
-    names, scales = (table.iloc[:, k] for k in range(2))
-    return {
-        scale: [find_column(columns, str(name)) for name in own] for scale, own in names.groupby(scales, sort=False)
-    }
 
 
 def _checked(out: Path | None, names: Any, options: Any) -> list[Path]:

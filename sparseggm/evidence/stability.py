@@ -43,6 +43,7 @@ class Stability:
     edges : DataFrame
         A row for every pair that may have an edge, strongest first: the columns that name it in `model.edges()`,
         `partial_correlation`, the interval from `lower` to `upper`, and the `frequency` with which it was chosen.
+        The interval is that of the draws, stretched to allow for edges too weak to be chosen.
     nodes : DataFrame
         A row for each `measure` of centrality and each `variable`, with `estimate`, `lower` and `upper`.
     draws, node_draws : DataFrame
