@@ -72,7 +72,9 @@ def test_time_courses_are_permuted_by_whole_replicates(kind):
     assert result.edges.loc[0, ["source", "target", "lag"]].tolist() == [0, 1, 1]
     assert result.method.startswith("replicates of 0 (8), 1 (8)")
     # The same as a table, in which the replicates' labels restart.
-    tidy = pd.DataFrame(np.concatenate(cubes).reshape(-1, 2)).assign(g=np.repeat([0, 1], 240), id=np.arange(480) // 30 % 8)
+    tidy = pd.DataFrame(np.concatenate(cubes).reshape(-1, 2)).assign(
+        g=np.repeat([0, 1], 240), id=np.arange(480) // 30 % 8
+    )
     pd.testing.assert_frame_equal(result.edges, run(tidy, "g", kind(replicate="id"), n=19).edges)
 
 

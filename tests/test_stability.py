@@ -105,7 +105,9 @@ def test_the_command(tmp_path):
     (scales := tmp_path / "scales.csv").write_text("item,scale\na,x\nB,x\nc,y\nd,y\n")
     command = ["stability", str(data), "--resamples", "10", "--no-dropping"]
     printed = pd.read_csv(io.StringIO(CliRunner().invoke(main, command).stdout))
-    pd.testing.assert_frame_equal(printed, sg.stability(CHAIN, n_resamples=10, drop=()).edges, atol=1e-5, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        printed, sg.stability(CHAIN, n_resamples=10, drop=()).edges, atol=1e-5, check_dtype=False
+    )
     CliRunner().invoke(main, [*command, "--scales", str(scales), "--out", str(tmp_path / "out")])
     bridges = pd.read_csv(tmp_path / "out" / "stability_nodes.csv").query("measure == 'bridge_strength'")
     assert (bridges["estimate"] > 0).tolist() == [False, True, True, False]
