@@ -3,10 +3,10 @@
 // Lines thin out as they grow many. Width and opacity follow the size, on one scale for all panels.
 // As in `plot.network`, negative edges are dashed for the sake of grey print, and unsure ones dotted.
 function edgeStyle(colours, greatest, nEdges) {
-  const widest = clamp(55 / Math.sqrt(nEdges), 2.5, 6);
+  const widest = clamp(70 / Math.sqrt(nEdges), 2.5, 6.5);
   return ({ value, isUnsure }) => {
     const share = Math.abs(value) / greatest, width = Math.max(0.4 + (widest - 0.4) * share, isUnsure ? 1.2 : 0);
-    const opacity = Math.min(0.12 + share + 10 / (nEdges + 15), isUnsure ? 0.6 : 0.95);
+    const opacity = Math.min(0.06 + share + 14 / (nEdges + 15), isUnsure ? 0.6 : 0.95);
     const dashes = isUnsure ? [0.01, 1.5 + 1.6 * width] : value < 0 ? [5 + 2 * width, 2 + 0.4 * width] : null;
     const style = { stroke: value < 0 ? colours.negative : colours.positive, "stroke-width": width, opacity, fill: "none" };
     return { ...style, ...dashes && { "stroke-dasharray": dashes.map(rounded).join(" ") }, ...isUnsure && { "stroke-linecap": "round" } };

@@ -5,19 +5,31 @@ const MOST_WITH_LONERS = 500, MOST_UNFRAMED = 60;
 const extent = values => values.reduce(([least, most], value) => [Math.min(least, value), Math.max(most, value)], [Infinity, -Infinity]);
 const widestLabel = variables => extent(variables.map(labelWidth))[1];
 
-// A large network is framed on what was searched for, and all panels share the frame.
+// What all panels share. In a large network, a search sets one variable amid its neighbours, or frames several.
 function sceneOf(variables, { part, found, neighbours }, edges) {
   const sought = new Set([...found ?? [], ...neighbours]), joined = new Set(edges.flatMap(edge => [edge.source, edge.target]));
-  const drawn = variables.filter((each, k) => variables.length <= MOST_WITH_LONERS || joined.has(each) || (!edges.length && k < MOST_WITH_LONERS) || found?.has(each));
-  const framed = sought.size && drawn.length > MOST_UNFRAMED ? drawn.filter(each => sought.has(each)) : drawn;
+  const isFramed = sought.size > 0 && variables.length > MOST_UNFRAMED, isRing = isFramed && found.size === 1;
+  const isShown = (each, k) => variables.length <= MOST_WITH_LONERS || joined.has(each) || (!edges.length && k < MOST_WITH_LONERS);
+  const drawn = variables.filter((each, k) => sought.has(each) || (!isRing && isShown(each, k)));
+  const ring = isRing ? placesOnRing(drawn.filter(each => neighbours.has(each))) : null;
   const node = variable => ({ variable, isFound: !!found?.has(variable), isSought: sought.has(variable), isFaded: !!found && !sought.has(variable) });
-  return { drawn, framed, node, isSearch: !!found, hasLoops: part.views.some(view => view.kind === "effects") };
+  return {
+    drawn, node, framed: isFramed ? drawn.filter(each => sought.has(each)) : drawn,
+    place: variable => ring ? ring.get(variable) ?? { x: 0, y: 0 } : variable,
+    isSearch: !!found, isRing, hasLoops: part.views.some(view => view.kind === "effects"),
+  };
+}
+
+// Many neighbours take turns among several rings, so that each has room for its name.
+function placesOnRing(neighbours) {
+  const n = neighbours.length, nRings = Math.ceil(n / 36), radius = Math.max(1.6, n / nRings / 5);
+  return new Map(neighbours.map((each, k) => [each, moved({ x: 0, y: 0 }, 2 * Math.PI * k / n, radius * (1 - 0.5 * (k % nRings) / nRings))]));
 }
 
 function placeFreely(scene, view, width, height, camera) {
-  const [[left, right], [top, bottom]] = ["x", "y"].map(axis => extent(scene.framed.map(each => each[axis])));
+  const [[left, right], [top, bottom]] = ["x", "y"].map(axis => extent(scene.framed.map(each => scene.place(each)[axis])));
   const label = widestLabel(scene.framed), rim = scene.hasLoops ? 48 : 22;
-  const room = [width - 2 * clamp(label / 2, rim, Math.max(rim, width / 6)), height - 2 * rim];
+  const room = [width - 2 * clamp(label / 2, rim, Math.max(rim, width / 6)), height - 2 * rim - (label > 90 ? Math.min(60, height / 6) : 0)];
   const fits = [room[0] / (right - left), room[1] / (bottom - top)].map(scale => clamp(scale || 130, 0.1, 130));
   // A little stretching fills the panel.
   const [scaleX, scaleY] = fits.map(scale => camera.zoom * Math.min(scale, 1.4 * Math.min(...fits)));
@@ -26,10 +38,10 @@ function placeFreely(scene, view, width, height, camera) {
   const radius = isInside ? Math.min(widest, Math.max(15, label / 2 + 4)) : clamp(0.25 * scale, 2.5, 8);
   const nodes = new Map(scene.drawn.map(variable => [variable, {
     ...scene.node(variable), radius,
-    x: width * (0.5 + camera.x) + scaleX * (variable.x - (left + right) / 2),
-    y: height * (0.5 + camera.y) + scaleY * (variable.y - (top + bottom) / 2),
+    x: width * (0.5 + camera.x) + scaleX * (scene.place(variable).x - (left + right) / 2),
+    y: height * (0.5 + camera.y) + scaleY * (scene.place(variable).y - (top + bottom) / 2),
   }]));
-  const name = (parent, shown) => isInside ? shown.forEach(node => writeLabel(parent, node, node.x, node.y, size)) : labelBeside(parent, shown, width, height);
+  const name = (parent, shown) => isInside ? shown.forEach(node => writeLabel(parent, node, node.x, node.y, size)) : labelBeside(parent, shown, view.edges, width, height);
   return { sources: nodes, targets: nodes, name };
 }
 

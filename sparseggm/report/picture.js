@@ -1,12 +1,14 @@
 // The whole picture: a titled panel for each network that the filters leave, and the legend.
 
 const MOST_PANELS = 12, MOST_DRAWN = 3000, LEAST_PANEL_WIDTH = 230;
+// A weak edge should look weak, even if it is the strongest.
+const LEAST_FULL_WIDTH = 0.3;
 
 // With no `height`, it is as tall as its panels need. Any `heading` goes on top, for a picture that leaves the page.
 function drawPicture(svg, report, selection, camera, { width, height, heading = [] }) {
   const views = selection.views.slice(0, MOST_PANELS);
   const edges = views.flatMap(view => view.edges).sort(strongestFirst).slice(0, MOST_DRAWN), kept = new Set(edges);
-  const style = edgeStyle(report.colours, selection.part.greatest, edges.length), scene = sceneOf(report.variables, selection, edges);
+  const style = edgeStyle(report.colours, Math.max(selection.part.greatest, LEAST_FULL_WIDTH), edges.length), scene = sceneOf(report.variables, selection, edges);
   svg.replaceChildren();
   const paper = shape(svg, "rect", { width, fill: "white" }), page = shape(svg, "g", { "font-family": FONT, fill: INK });
   let top = 4;
@@ -17,7 +19,7 @@ function drawPicture(svg, report, selection, camera, { width, height, heading = 
   const cuts = [];
   if (views.length < selection.views.length) cuts.push(`the first ${views.length} of ${selection.views.length} networks`);
   if (edges.length < selection.edges.length && edges.length === MOST_DRAWN) cuts.push(`the strongest ${edges.length.toLocaleString("en")} of ${count(selection.edges.length, selection.part.noun)}`);
-  if (scene.drawn.length < report.variables.length) cuts.push(`${scene.drawn.length.toLocaleString("en")} of ${count(report.variables.length, "variable")}`);
+  if (!scene.isRing && scene.drawn.length < report.variables.length) cuts.push(`${scene.drawn.length.toLocaleString("en")} of ${count(report.variables.length, "variable")}`);
   if (cuts.length) foot += 4 + paragraph(legend, `Drawn: ${cuts.join("; ")}.`, 4, foot - 2, width - 8, 12, { fill: MUTED });
 
   const columns = columnsFor(views.length, width, height && height - top - foot), rows = Math.ceil(views.length / columns) || 1;

@@ -48,6 +48,7 @@ function offerFilters() {
   offer(controls.lag, lags.map(lag => [lag, lag]));
   if (part.views.length > MOST_PANELS_AT_FIRST && !controls.when.value && blocks.size > 1) controls.when.selectedIndex = 1;
   controls.q.parentNode.hidden = !part.columns.some(column => column.key === "q_value");
+  document.body.style.setProperty("--table-share", `${clamp(14 + 4.5 * part.columns.length, 34, 44)}%`);
   controls.slider.max = Math.floor(100 * part.greatest) / 100;
 }
 

@@ -27,7 +27,7 @@ class Table {
     if (columns !== this.columns) {
       this.head.replaceChildren(element("tr"));
       this.head.rows[0].append(...columns.map((column, k) => {
-        const heading = element("th", { className: column.kind, scope: "col", title: column.help });
+        const heading = element("th", { className: column.kind + (column.name.includes(" ") ? "" : " word"), scope: "col", title: column.help });
         heading.append(element("button", { textContent: column.name, onclick: () => this.sortBy(k) }));
         return heading;
       }));
