@@ -88,9 +88,11 @@ def _pictures(model: Any, groups: Any, out: Path) -> dict[Path, Any]:
 def deliver(
     model: Any, out: Path | None, graphml: Path | None, title: str, notes: list[str], groups: Any = None
 ) -> None:
+    from sparseggm.estimators.words import on_command_line
     from sparseggm.io import to_csv, write_csv, write_graphml
     from sparseggm.runtime.files import replacing
 
+    click.get_current_context().with_resource(on_command_line())
     model.network_.facts.notes.extend(notes)
     click.echo(model.summary(), err=True)
     writers = {} if graphml is None else {graphml: lambda path: write_graphml(model, path)}
