@@ -54,7 +54,9 @@ class Reader:
         self.page.get_by_role("button", name=name, exact=True).click()
 
     def table(self, frame="#edges"):
-        rows = self.page.eval_on_selector_all(f"{frame} tr", "all => all.map(r => [...r.cells].map(c => c.textContent))")
+        rows = self.page.eval_on_selector_all(
+            f"{frame} tr", "all => all.map(r => [...r.cells].map(c => c.textContent))"
+        )
         return pd.DataFrame(rows[1:], columns=rows[0])
 
     def shows(self, expected):
@@ -89,9 +91,10 @@ def written(tmp_path_factory):
 
 
 @pytest.fixture
-def read(browser, written):
+def read(browser, written, monkeypatch):
     """Opens a model's report with no connection. The page must raise no error, and ask for nothing."""
     (folder, paths), events, pages = written, [], []
+    monkeypatch.setattr("sparseggm.report.page._figures", lambda *_: [])  # They are slow, and have no controls.
 
     def read(model, title="Network", groups=None, **device):
         if (key := (model, title)) not in paths:
@@ -122,7 +125,9 @@ def changing():
     names = ["rain", "yield", "price", "alone"]
     parts = [draw(400, names, [(0, 1, 0.5 - (k > 0)), (1, 2, 0.4 * (k < 2))], k) for k in range(3)]
     table = pd.concat(part.assign(year=time, farm=range(400)) for part, time in zip(parts, TIMES, strict=True))
-    return sg.DynamicGGM(0.15, lags=[Lag("free", "free")], penalty=Fused(0.05), time="year", replicate="farm").fit(table)
+    return sg.DynamicGGM(0.15, lags=[Lag("free", "free")], penalty=Fused(0.05), time="year", replicate="farm").fit(
+        table
+    )
 
 
 @pytest.fixture(scope="module")
@@ -202,7 +207,9 @@ def test_a_search_tells_a_typo_from_a_variable_with_no_edges(read, changing):
 
 def test_groups_with_opposite_signs_and_long_names_on_a_phone(read):
     names = [QUESTION.format(word) for word in ("sleep", "mood", "pain")]
-    table = pd.concat(draw(300, names, [(0, 1, r), (1, 2, 0.4)]).assign(arm=arm) for arm, r in [("=a", 0.5), ("b", -0.5)])
+    table = pd.concat(
+        draw(300, names, [(0, 1, r), (1, 2, 0.4)]).assign(arm=arm) for arm, r in [("=a", 0.5), ("b", -0.5)]
+    )
     model = sg.JointGGM(0.15, penalty=Fused(0.05), group="arm").fit(table)
     reader = read(model, viewport={"width": 390, "height": 800}, is_mobile=True, has_touch=True)
     assert len(set(reader.texts(".panel:first-of-type .name"))) == 3
@@ -213,11 +220,20 @@ def test_groups_with_opposite_signs_and_long_names_on_a_phone(read):
         reader.choose("Group", arm)
         reader.shows(model.edges().query("group == @arm"))
         assert {line.get_attribute("stroke") for line in reader.page.locator(".edge").all()} == colours
+    touch, home = reader.page.context.new_cdp_session(reader.page), reader.boxes(".node")
+    x, y = reader.boxes("#network")[0].reshape(2, 2).mean(axis=0)
+    for kind, spread in [("touchStart", 30), ("touchMove", 45), ("touchMove", 60), ("touchEnd", 0)]:
+        fingers = [{"x": x + side * spread, "y": y} for side in (-1, 1) if spread]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    reader.page.wait_for_selector("#network.zoomed")
+    reader.press("Fit")
+    assert np.allclose(reader.boxes(".node")[:, 0], home[:, 0])
+    assert reader.page.eval_on_selector("#network", "svg => getComputedStyle(svg).touchAction") == "pan-y"
     reader.choose("Show", "Differences")
     assert pd.read_csv(io.BytesIO(reader.save("Save CSV"))).loc[0, "from_group"] == "'=a"
 
 
-def test_saved_files_hold_the_current_view_and_names_stay_text(read, course):
+def test_saved_files_hold_the_current_view_and_names_stay_text(read, course, tmp_path):
     reader = read(course, title := "<b>A & B</b>", {"<i>first</i>": [NAMES["a"], NAMES["b"]]})
     assert reader.page.title() == reader.texts("h1")[0] == title
     assert set(reader.texts(".node")) == {NAMES["c"], NAMES["d"], *(f"{NAMES[k]} (<i>first</i>)" for k in "ab")}
@@ -233,7 +249,15 @@ def test_saved_files_hold_the_current_view_and_names_stay_text(read, course):
     assert pd.read_csv(io.BytesIO(reader.save("Save variables")))["variable"][1] == "'" + NAMES["b"]
 
     picture = ElementTree.fromstring(saved := reader.save("Save SVG"))
-    assert {each.tag.removeprefix(SVG) for each in picture.iter()} <= {"svg", "g", "rect", "path", "circle", "text", "title"}
+    assert {each.tag.removeprefix(SVG) for each in picture.iter()} <= {
+        "svg",
+        "g",
+        "rect",
+        "path",
+        "circle",
+        "text",
+        "title",
+    }
     assert len(picture.findall(".//*[@class='edge']")) == len(edges)
     texts = {each.text for each in picture.iter(f"{SVG}text")}
     assert {title, "<i>first</i>", "negative", NAMES["b"], NAMES["c"], NAMES["d"], *reader.texts("#count")} <= texts
@@ -244,7 +268,8 @@ def test_saved_files_hold_the_current_view_and_names_stay_text(read, course):
     # With the negative edges filtered out, their orange is left only in the legend, at the foot.
     orange = (pixels[..., 0] - pixels[..., 2] > 0.6) & (pixels[..., 1] < 0.6)
     assert orange.nonzero()[0].min() > 0.85 * len(pixels)
-    reader.page.set_content(saved.decode())
+    (tmp_path / "network.svg").write_bytes(saved)
+    reader.page.goto((tmp_path / "network.svg").as_uri())
     assert len(reader.texts(".edge")) == len(edges)
 
 
@@ -288,8 +313,12 @@ def test_a_large_network_is_searched_and_printed_in_full(read, large):
     assert f"Drawn: the strongest 3,000 of {len(edges):,} edges." in reader.texts(".legend text")
     page.locator("#edges tbody tr").last.scroll_into_view_if_needed()
     page.wait_for_selector("#edges tbody tr:nth-child(600)", state="attached")
-    for _ in range(4):
-        page.press("#network", "+")
+    page.mouse.move(400, 400), page.mouse.down()
+    page.evaluate("() => { setTimeout = rest => { window.rest = rest } }")  # The drag never pauses.
+    page.mouse.move(750, 600)
+    assert len(reader.texts(".edge")) == 600
+    page.mouse.up(), page.evaluate("rest()")
+    assert len(reader.texts(".edge")) == 3000
     page.fill("#search", "14")
     own = edges[edges[["source", "target"]].eq(14).any(axis=1)]
     reader.shows(own)
@@ -316,7 +345,9 @@ def test_effects_are_arrows_and_the_replicates_levels_have_a_network(read):
     rng = np.random.default_rng(0)
     series = rng.standard_normal((40, 12, 3))
     series[:, 1:, 1] += 0.8 * series[:, :-1, 0]
-    model = sg.GraphicalVAR(0.15, center="level").fit(series + 2 * rng.standard_normal((40, 1, 1)) + rng.standard_normal((40, 1, 3)))
+    model = sg.GraphicalVAR(0.15, center="level").fit(
+        series + 2 * rng.standard_normal((40, 1, 1)) + rng.standard_normal((40, 1, 3))
+    )
     reader = read(model)
     reader.shows(model.edges())
     reader.choose("Lag", "1")
@@ -326,8 +357,8 @@ def test_effects_are_arrows_and_the_replicates_levels_have_a_network(read):
     reader.shows(model.between_.edges())
 
 
-def test_noise_gets_no_seal_of_approval(read, large):
-    reader = read(large)
+def test_noise_gets_no_seal_of_approval(read):
+    reader = read(sg.SparseGGM(0.1).fit(np.random.default_rng(0).standard_normal((30, 6))))
     assert "not tested" in reader.texts("header")[0]
     assert "ertified" not in reader.texts("header")[0]
     assert "arithmetic only" in reader.texts("#trust")[0]

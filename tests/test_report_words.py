@@ -24,14 +24,20 @@ def said(model):
         ({"fdr": 0.1}, "--fdr 0.1", "independence. sg.edge_tests(X)", "independence. --pairs FILE"),
     ],
 )
-def test_advice_is_in_the_syntax_of_the_interface(parameters, options, python, command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    NOISE.to_csv("noise.csv", index=False)
-    result = CliRunner().invoke(main, f"fit noise.csv {options} --out results")
-    for text in (" ".join(result.stderr.split()), (tmp_path / "results/report.html").read_text(encoding="utf-8")):
-        assert command in text
-        assert not any(word in text for word in ("sg.edge_tests", "LowRank", "fdr=", "intervals="))
+def test_advice_is_in_the_syntax_of_the_interface(parameters, options, python, command):
+    result = CliRunner().invoke(main, f"fit - {options}", input=NOISE.to_csv(index=False))
+    assert command in (text := " ".join(result.stderr.split()))
+    assert not any(word in text for word in ("sg.edge_tests", "LowRank", "fdr="))
     assert python in said(sg.SparseGGM(**parameters).fit(NOISE))
+
+
+def test_the_page_advises_in_that_syntax_too(tmp_path):
+    arguments = ["fit", "-", "--alpha", "0.02", "--out", str(tmp_path)]
+    CliRunner().invoke(main, arguments, input=NOISE.to_csv(index=False))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Fit with --intervals test" in page
+    assert "intervals=" not in page
+    assert "data:image/png;base64,iVBOR" in page
 
 
 def test_skipped_times_are_not_called_missing_values(chain):

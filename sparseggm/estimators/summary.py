@@ -110,7 +110,8 @@ def _centring(network: Network) -> str:
     if layout.covariates:
         steps.append(f"regressed on {', '.join(map(str, layout.covariates))}")
     by_batch = len(layout.batches) > 1 and centring.center in ("time", "variable", "both")
-    steps.append(network.describe_centring() + ", batch by batch" * by_batch)
+    centred = network.describe_centring().replace("is between_", syntax("is between_", "--out writes as between.csv"))
+    steps.append(centred + ", batch by batch" * by_batch)
     steps.append("penalised on the correlation scale" if facts.standardize else "not scaled")
     steps += network.describe_n()
     return "; ".join(steps)

@@ -1,16 +1,17 @@
 // Zooming and moving, by mouse, touch and keyboard. A plain wheel or swipe is left to scroll the page.
 
-const MOST_ZOOM = 16;
+const MOST_ZOOM = 16, REST_MS = 150;
 
-// `x` and `y` are how far the picture has moved, in widths and heights of a panel.
+// `x` and `y` are how far the picture has moved, in widths and heights of a panel. A picture that `isMoving` may be rough.
 class Camera {
-  zoom = 1; x = 0; y = 0;
+  zoom = 1; x = 0; y = 0; isMoving = false;
 
   constructor(svg, onMove, onPick) {
     Object.assign(this, { svg, onMove });
     svg.addEventListener("wheel", event => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
+      this.startMoving();
       this.zoomBy(Math.exp(-clamp(event.deltaY, -30, 30) / 100), this.locate(event));
     }, { passive: false });
     svg.addEventListener("keydown", event => {
@@ -18,6 +19,7 @@ class Camera {
       const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5, "0": 1 / MOST_ZOOM }[event.key];
       if (event.ctrlKey || event.metaKey || event.altKey || !(step || factor)) return;
       event.preventDefault();
+      if (event.repeat) this.startMoving();
       if (step) this.moveBy(...step); else this.zoomBy(factor);
     });
     this.followPointers(onPick);
@@ -38,12 +40,19 @@ class Camera {
       if (!last || (travel === 0 && apart(event, last) < 5)) return;
       pointers.set(event.pointerId, event);
       travel += apart(event, last);
+      this.startMoving();
       const { width, height } = this.locate(event);
       if (other) this.zoomBy(apart(event, other) / (apart(last, other) || 1), this.locate(other));
       else this.moveBy((event.clientX - last.clientX) / width, (event.clientY - last.clientY) / height);
     });
     svg.addEventListener("pointerup", event => pointers.delete(event.pointerId) && travel === 0 && picked && onPick(+picked));
     svg.addEventListener("pointercancel", event => pointers.delete(event.pointerId));
+  }
+
+  startMoving() {
+    this.isMoving = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => Object.assign(this, { isMoving: false }).onMove(), REST_MS);
   }
 
   // Where an event is, from the centre of the nearest panel.

@@ -42,7 +42,10 @@ COLUMNS = {
         "The edge's strength, from −1 to 1: the correlation that is left between its ends when all the other variables "
         "are held fixed. Sorting and the strength filter use its size, whatever its sign.",
     ),
-    "lower": Column("number", "The lower end of the partial correlation's {level} interval, which need not be centred on the fitted value."),
+    "lower": Column(
+        "number",
+        "The lower end of the partial correlation's {level} interval, which need not be centred on the fitted value.",
+    ),
     "upper": Column("number", "Its upper end. If the interval reaches zero, the data do not rule out a missing edge."),
     "q_value": Column(
         "number", "The share of false edges to expect, if you accept all with this q-value or a smaller one.", "q-value"
@@ -52,7 +55,9 @@ COLUMNS = {
         "How often a pair with no edge would look as strong by chance. It does not allow for the many pairs tested.",
         "p-value",
     ),
-    "replicated": Column("label", "Whether the edge holds without the batch that supports it most, and no batch has the opposite sign."),
+    "replicated": Column(
+        "label", "Whether the edge holds without the batch that supports it most, and no batch has the opposite sign."
+    ),
     "frequency": Column("number", "The share of the bootstrap's resamples in which the edge was chosen again."),
     "effect": Column(
         "size",

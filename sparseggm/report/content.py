@@ -84,6 +84,7 @@ def _part(network: Network, members: list[View], numbers: dict[Any, int]) -> dic
     return {
         "total": len(whole),
         "held": len(table),
+        "unsure": int(unsure(whole).sum()),
         "greatest": float(table["value"].abs().max()) if len(table) else 1.0,
         "signs": ["rose", "fell"] if members[0].part == "differences" else ["positive", "negative"],
         "doubts": list(doubts(table)),

@@ -32,8 +32,8 @@ def verdict(edges: dict[str, Any]) -> str:
         return "That does not show that the variables are unrelated."
     if not edges["doubts"]:
         return "The edges were not tested, and some may be chance."
-    n_unsure = sum(is_unsure for view in edges["views"] for _, _, _, is_unsure, *_ in view["edges"])
-    return f"{n_unsure or 'None'} of them {'is' if n_unsure < 2 else 'are'} unsure ({' or '.join(edges['doubts'])})."
+    subject = f"{edges['unsure']:,}" if edges["unsure"] else "None"
+    return f"{subject} of them {'is' if edges['unsure'] < 2 else 'are'} unsure ({' or '.join(edges['doubts'])})."
 
 
 def explain(network: Network, parts: list[dict[str, Any]]) -> list[tuple[str, str, list[str]]]:

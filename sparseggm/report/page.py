@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -71,9 +72,6 @@ def render_report(model: Any, title: str = "Network", groups: Any = None) -> str
     True
     """
     network, data = model.network_, content(model, title, groups)
-    figures = [("Partial correlations", _image(plot.heatmap, model, (6.4, 5.4)))]
-    if len(network.path) > 1:
-        figures.insert(0, ("The criterion along the search", _image(plot.criterion, model, (6.4, 5.4))))
     environment = Environment(
         loader=PackageLoader("sparseggm.report", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -86,14 +84,26 @@ def render_report(model: Any, title: str = "Network", groups: Any = None) -> str
         verdict=verdict(data["parts"][0]),
         explanation=explain(network, data["parts"]),
         summary=describe(network),
-        figures=figures,
+        figures=_figures(model, groups),
     )
+
+
+def _figures(model: Any, groups: Any) -> list[tuple[str, str, bool]]:
+    """Each one's caption and image, and whether it takes the page's whole width."""
+    network, is_wide = model.network_, model.network_.block_name is not None
+    heatmap = _image(partial(plot.heatmap, groups=groups), model, (11, 6.4) if is_wide else (6.4, 5.4))
+    figures = [("The edges as a matrix", heatmap, is_wide)]
+    if len(network.path) > 1:
+        caption = "The search for the penalty" + ", in which equal edges count once" * network.facts.links_blocks
+        figures.append((caption, _image(plot.criterion, model, (6.4, 5.4)), False))
+    return figures
 
 
 def _image(draw: Callable[..., Any], model: Any, size: tuple[float, float]) -> str:
     figure, buffer = Figure(size, layout="constrained"), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page's own text shows such names.
+        warnings.filterwarnings("ignore", "constrained_layout not applied")  # Very long names enlarge the image.
         draw(model, figure.subplots())
-        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+        figure.savefig(buffer, format="png", dpi=130, bbox_inches="tight", metadata={"Software": None})
     return base64.b64encode(buffer.getvalue()).decode()

@@ -1,13 +1,14 @@
 // The whole picture: a titled panel for each network that the filters leave, and the legend.
 
-const MOST_PANELS = 12, MOST_DRAWN = 3000, LEAST_PANEL_WIDTH = 230;
+const MOST_PANELS = 12, MOST_DRAWN = 3000, MOST_WHILE_MOVING = 600, LEAST_PANEL_WIDTH = 230;
 // A weak edge should look weak, even if it is the strongest.
 const LEAST_FULL_WIDTH = 0.3;
 
 // With no `height`, it is as tall as its panels need. Any `heading` goes on top, for a picture that leaves the page.
 function drawPicture(svg, report, selection, camera, { width, height, heading = [] }) {
   const views = selection.views.slice(0, MOST_PANELS);
-  const edges = views.flatMap(view => view.edges).sort(strongestFirst).slice(0, MOST_DRAWN), kept = new Set(edges);
+  const edges = views.flatMap(view => view.edges).sort(strongestFirst).slice(0, MOST_DRAWN);
+  const kept = new Set(camera.isMoving ? edges.slice(0, MOST_WHILE_MOVING) : edges);
   const style = edgeStyle(report.colours, Math.max(selection.part.greatest, LEAST_FULL_WIDTH), edges.length), scene = sceneOf(report.variables, selection, edges);
   svg.replaceChildren();
   const paper = shape(svg, "rect", { width, fill: "white" }), page = shape(svg, "g", { "font-family": FONT, fill: INK });

@@ -1,6 +1,6 @@
 // Join the controls to the picture, the table and the counts.
 
-const MOST_PANELS_AT_FIRST = 6;
+const MOST_PANELS_AT_FIRST = 6, MOST_OFFERED = 1000;
 const byId = id => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent), { variables } = report;
 const form = byId("filters"), controls = form.elements, svg = byId("network");
@@ -79,13 +79,13 @@ function describeSelection({ query, when, lag, sign, strength, q }) {
 
 function describeSearch(query) {
   const { part, found, neighbours, edges, hidden } = selection;
-  const buttons = names => [...names].slice(0, MOST_WITH_LONERS).map(({ name }) => element("button", { textContent: name, onclick: () => search(name) }));
+  const buttons = names => [...names].map(({ name }) => element("button", { textContent: name, onclick: () => search(name) }));
   if (!found) return [];
   if (!found.size) {
     const similar = buttons(similarVariables(variables, query));
     return [`No variable is named “${query}”. `, ...similar.length ? ["Did you mean ", ...similar] : []];
   }
-  if (found.size > 1) return [`${count(found.size, "variable")} match: `, ...buttons(found)];
+  if (found.size > 1) return [`${count(found.size, "variable")} match: `, ...buttons([...found].slice(0, MOST_OFFERED))];
   const [{ name }] = found, rest = hidden ? ` The filters hide ${count(hidden, part.noun)}.` : "";
   if (neighbours.size) return [`${name} has ${count(neighbours.size, "neighbour")}: `, ...buttons(neighbours), rest];
   if (edges.length) return [`${name} is joined only to itself at another time.${rest}`];
@@ -101,7 +101,7 @@ function redrawSoon() {
 
 function pictureSize() {
   const { width, height } = svg.parentNode.getBoundingClientRect();
-  return { width, height: getComputedStyle(svg).position === "absolute" ? height : null };
+  return { width: Math.max(width, LEAST_PANEL_WIDTH), height: getComputedStyle(svg).position === "absolute" ? height : null };
 }
 
 function redraw() {
@@ -155,7 +155,7 @@ addEventListener("beforeprint", () => setPrinting(true));
 addEventListener("afterprint", () => setPrinting(false));
 matchMedia("print").addEventListener("change", event => setPrinting(event.matches));
 
-byId("names").append(...variables.slice(0, 2000).map(({ name }) => new Option(name)));
+byId("names").append(...variables.slice(0, MOST_OFFERED).map(({ name }) => new Option(name)));
 variableTable.show(report.nodes.columns, report.nodes.rows.map(cells => ({ cells })));
 start();
 redraw();
