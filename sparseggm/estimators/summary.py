@@ -147,13 +147,15 @@ def _edges(network: Network) -> str:
     text, axis, solution = network.describe_edges(), network.block_name, network.solution
     rows, columns, _ = solution.entries()
     rows, columns, p = rows[rows != columns], columns[rows != columns], network.band.n_variables
+    n_listed = np.not_equal(*network.band.positions(solution.cells)).sum()
     if len(rows) and (axis == "group" or (axis and not network.declared.is_stationary)):
         sizes = np.bincount(rows // p, minlength=network.band.n_times)
         span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
-        text += f"; that is the sum over {count(len(sizes), axis)}, which have {span} each"
-    elif not axis and solution.pattern.ties is not None:
+        total = "that is the sum" if len(rows) == n_listed else f"ties make them {len(rows):,}"
+        text += f"; {total} over {count(len(sizes), axis)}, which have {span} each"
+    elif not axis and len(rows) > n_listed:
         text += f", for {count(len(rows), 'pair')} of variables"
-    if solution.n_edges < np.not_equal(*network.band.positions(solution.cells)).sum():
+    if solution.n_edges < n_listed:
         text += f"; equal edges count once in the search, which leaves {solution.n_edges:,}"
     return text
 

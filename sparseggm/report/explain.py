@@ -23,7 +23,9 @@ def lede(network: Network, edges: dict[str, Any]) -> str:
     text = f"{count(edges['total'], 'edge')} among {count(len(network.layout.variables), 'variable')}"
     if blocks := {at for view in edges["views"] for at in view["when"]}:
         text += f", summed over {count(len(blocks), str(network.block_name))}"
-    return f"{text}, from {count(sum(network.facts.sizes), network.unit_name)}."
+    if (n := sum(network.facts.sizes)) == 1 and network.block_name == "time":
+        return f"{text}, from one series of {count(len(network.layout.times), 'time')}."
+    return f"{text}, from {count(n, network.unit_name)}."
 
 
 def verdict(edges: dict[str, Any]) -> str:
@@ -87,7 +89,8 @@ def _trust(network: Network, edges: dict[str, Any]) -> list[str]:
     texts += advice(network)
     texts.append("A missing edge may only be too weak to show in these data.")
     if any(view["when"] for view in edges["views"]):
-        texts.append(f"Differences between {network.block_name}s are estimates, and were not tested.")
+        how = f": {syntax('sg.difference_test', 'sparseggm difference')} does that" * (network.block_name == "group")
+        texts.append(f"Differences between {network.block_name}s are estimates, and were not tested{how}.")
     status = "is certified" if network.solution.converged else "is NOT certified"
     return [
         *texts,

@@ -6,7 +6,9 @@ const LEAST_FULL_WIDTH = 0.3;
 
 // With no `height`, it is as tall as its panels need. Any `heading` goes on top, for a picture that leaves the page.
 function drawPicture(svg, report, selection, camera, { width, height, heading = [] }) {
-  const views = selection.views.slice(0, MOST_PANELS);
+  const peak = view => Math.abs(view.edges[0]?.value ?? 0);
+  const strongest = selection.views.toSorted((a, b) => peak(b) - peak(a)).slice(0, MOST_PANELS);
+  const views = selection.views.filter(view => strongest.includes(view));
   const edges = views.flatMap(view => view.edges).sort(strongestFirst).slice(0, MOST_DRAWN);
   const kept = new Set(camera.isMoving ? edges.slice(0, MOST_WHILE_MOVING) : edges);
   const style = edgeStyle(report.colours, Math.max(selection.part.greatest, LEAST_FULL_WIDTH), edges.length), scene = sceneOf(report.variables, selection, edges);
@@ -16,9 +18,9 @@ function drawPicture(svg, report, selection, camera, { width, height, heading = 
   heading.forEach((text, k) => top += 4 + paragraph(page, text, 8, top, width - 16, k ? 12 : 17, k ? { fill: MUTED } : { "font-weight": "bold" }));
 
   const legend = shape(page, "g", { class: "legend" });
-  let foot = drawLegend(legend, report, selection, edges, style, width);
+  let foot = drawLegend(legend, report, { ...selection, views }, edges, style, width);
   const cuts = [];
-  if (views.length < selection.views.length) cuts.push(`the first ${views.length} of ${selection.views.length} networks`);
+  if (views.length < selection.views.length) cuts.push(`the ${views.length} of ${selection.views.length} networks that have the strongest edges`);
   if (edges.length < selection.edges.length && edges.length === MOST_DRAWN) cuts.push(`the strongest ${edges.length.toLocaleString("en")} of ${count(selection.edges.length, selection.part.noun)}`);
   if (!scene.isRing && scene.drawn.length < report.variables.length) cuts.push(`${scene.drawn.length.toLocaleString("en")} of ${count(report.variables.length, "variable")}`);
   if (cuts.length) foot += 4 + paragraph(legend, `Drawn: ${cuts.join("; ")}.`, 4, foot - 2, width - 8, 12, { fill: MUTED });

@@ -38,15 +38,14 @@ function search(name) {
 function offerFilters() {
   const part = report.parts[controls.part.value], lags = [...new Set(part.views.map(view => view.lag))];
   const offer = (control, options) => {
-    const chosen = control.value;
     control.replaceChildren(new Option("all", ""), ...options.map(([text, value]) => new Option(text, value)));
-    control.value = options.length > 1 && options.some(([, value]) => `${value}` === chosen) ? chosen : "";
     control.parentNode.hidden = options.length < 2;
   };
   const blocks = new Set(part.views.flatMap(view => view.when));
   offer(controls.when, report.blocks.map((label, k) => [label, k]).filter(([, k]) => blocks.has(k)));
   offer(controls.lag, lags.map(lag => [lag, lag]));
-  if (part.views.length > MOST_PANELS_AT_FIRST && !controls.when.value && blocks.size > 1) controls.when.selectedIndex = 1;
+  // Many networks open on the first, and their changes all together.
+  if (part === report.parts[0] && part.views.length > MOST_PANELS_AT_FIRST && blocks.size > 1) controls.when.selectedIndex = 1;
   controls.q.parentNode.hidden = !part.columns.some(column => column.key === "q_value");
   document.body.style.setProperty("--table-share", `${clamp(14 + 4.5 * part.columns.length, 34, 44)}%`);
   controls.slider.max = Math.floor(100 * part.greatest) / 100;
@@ -125,7 +124,6 @@ function setPrinting(value) {
 
 function start() {
   form.reset();
-  controls.when.value = controls.lag.value = "";
   offerFilters();
   camera.reset();
   update();

@@ -31,8 +31,8 @@ class Table {
         heading.append(element("button", { textContent: column.name, onclick: () => this.sortBy(k) }));
         return heading;
       }));
-      const first = columns.findIndex(column => column.key === "partial_correlation");
-      this.order = first < 0 ? null : { column: first, direction: -1 };
+      const first = columns.findIndex(column => ["partial_correlation", "from_time", "difference"].includes(column.key));
+      this.order = first < 0 ? null : { column: first, direction: columns[first].kind === "size" ? -1 : 1 };
     }
     Object.assign(this, { columns, rows }).render();
   }
