@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.exceptions import ConvergenceWarning
 
 import sparseggm as sg
 from sparseggm.cli import main
+from sparseggm.report import render_report
 from sparseggm.structures import Lag
 
 NOISE = pd.DataFrame(np.linalg.qr(np.random.default_rng(0).standard_normal((30, 9)))[0], columns=list("abcdefghi"))
@@ -38,6 +40,14 @@ def test_the_page_advises_in_that_syntax_too(tmp_path):
     assert "Fit with --intervals test" in page
     assert "intervals=" not in page
     assert "data:image/png;base64,iVBOR" in page
+
+
+def test_an_uncertified_fit_is_flagged_at_the_top(monkeypatch):
+    monkeypatch.setattr("sparseggm.solvers.coordinate.MAX_SWEEPS", 1)
+    monkeypatch.setattr("sparseggm.report.page._figures", lambda *_: [])
+    with pytest.warns(ConvergenceWarning):
+        model = sg.SparseGGM(0.01, solver="coordinate").fit(NOISE + 0.3 * NOISE.shift(axis=1, fill_value=0))
+    assert "Not certified" in render_report(model).partition("</header>")[0]
 
 
 def test_skipped_times_are_not_called_missing_values(chain):

@@ -1,33 +1,44 @@
 // Zooming and moving, by mouse, touch and keyboard. A plain wheel or swipe is left to scroll the page.
 
-const MOST_ZOOM = 16, REST_MS = 150;
+const MOST_ZOOM = 16,
+  REST_MS = 150;
 
 // `x` and `y` are how far the picture has moved, in widths and heights of a panel. A picture that `isMoving` may be rough.
 class Camera {
-  zoom = 1; x = 0; y = 0; isMoving = false;
+  zoom = 1;
+  x = 0;
+  y = 0;
+  isMoving = false;
 
   constructor(svg, onMove, onPick) {
     Object.assign(this, { svg, onMove });
-    svg.addEventListener("wheel", event => {
-      if (!event.ctrlKey && !event.metaKey) return;
-      event.preventDefault();
-      this.startMoving();
-      this.zoomBy(Math.exp(-clamp(event.deltaY, -30, 30) / 100), this.locate(event));
-    }, { passive: false });
+    svg.addEventListener(
+      "wheel",
+      event => {
+        if (!event.ctrlKey && !event.metaKey) return;
+        event.preventDefault();
+        this.startMoving();
+        this.zoomBy(Math.exp(-clamp(event.deltaY, -30, 30) / 100), this.locate(event));
+      },
+      { passive: false },
+    );
     svg.addEventListener("keydown", event => {
       const step = { ArrowLeft: [0.1, 0], ArrowRight: [-0.1, 0], ArrowUp: [0, 0.1], ArrowDown: [0, -0.1] }[event.key];
-      const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5, "0": 1 / MOST_ZOOM }[event.key];
+      const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5, 0: 1 / MOST_ZOOM }[event.key];
       if (event.ctrlKey || event.metaKey || event.altKey || !(step || factor)) return;
       event.preventDefault();
       if (event.repeat) this.startMoving();
-      if (step) this.moveBy(...step); else this.zoomBy(factor);
+      if (step) this.moveBy(...step);
+      else this.zoomBy(factor);
     });
     this.followPointers(onPick);
   }
 
   // One pointer drags, two pinch, and one that has not moved picks.
   followPointers(onPick) {
-    const { svg } = this, pointers = new Map(), apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
+    const { svg } = this,
+      pointers = new Map(),
+      apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
     let picked, travel;
     svg.addEventListener("pointerdown", event => {
       if (event.button) return;
@@ -36,7 +47,8 @@ class Camera {
       [picked, travel] = [event.target.closest("[data-variable]")?.dataset.variable, pointers.size > 1 ? Infinity : 0];
     });
     svg.addEventListener("pointermove", event => {
-      const last = pointers.get(event.pointerId), other = [...pointers.values()].find(each => each !== last);
+      const last = pointers.get(event.pointerId),
+        other = [...pointers.values()].find(each => each !== last);
       if (!last || (travel === 0 && apart(event, last) < 5)) return;
       pointers.set(event.pointerId, event);
       travel += apart(event, last);
@@ -45,7 +57,10 @@ class Camera {
       if (other) this.zoomBy(apart(event, other) / (apart(last, other) || 1), this.locate(other));
       else this.moveBy((event.clientX - last.clientX) / width, (event.clientY - last.clientY) / height);
     });
-    svg.addEventListener("pointerup", event => pointers.delete(event.pointerId) && travel === 0 && picked && onPick(+picked));
+    svg.addEventListener(
+      "pointerup",
+      event => pointers.delete(event.pointerId) && travel === 0 && picked && onPick(+picked),
+    );
     svg.addEventListener("pointercancel", event => pointers.delete(event.pointerId));
   }
 

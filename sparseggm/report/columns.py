@@ -86,7 +86,8 @@ def tabulate(table: pd.DataFrame, network: Network) -> tuple[list[dict[str, Any]
     """The table's columns that say anything, and its rows, with labels as text and with None for an empty cell."""
     if "time" in table and table["time"].eq(EVERY_TIME).all():
         table = table.drop(columns="time")
-    columns, cells, evidence = [], [], network.tests or network.uncertainty
+    columns: list[dict[str, Any]] = []
+    cells, evidence = [], network.tests or network.uncertainty
     level = f"{evidence.level:.0%}" if evidence else ""
     for key, (kind, meaning, name) in COLUMNS.items():
         if key not in table or (len(table) and table[key].isna().all()) or (key == "lag" and not network.band.order):

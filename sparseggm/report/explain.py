@@ -80,11 +80,11 @@ def _trust(network: Network, edges: dict[str, Any]) -> list[str]:
     if edges["doubts"] and edges["total"]:
         texts.append(f"Edges that are unsure ({' or '.join(edges['doubts'])}) are dotted, and listed in italics.")
     if network.tests is None and edges["total"]:
-        how = syntax("intervals='test'", "--intervals test"), syntax("fdr=0.05", "--fdr 0.05")
+        test, keep = syntax("intervals='test'", "--intervals test"), syntax("fdr=0.05", "--fdr 0.05")
         texts.append(
             "The edges have no q-values. Even pure noise can give a network, above all with few samples or a small "
-            "penalty, and the weakest edges are the likeliest to be chance. Fit with {} to test each edge, or with {} "
-            "to keep only those that pass.".format(*how)
+            f"penalty, and the weakest edges are the likeliest to be chance. Fit with {test} to test each edge, or "
+            f"with {keep} to keep only those that pass."
         )
     texts += advice(network)
     texts.append("A missing edge may only be too weak to show in these data.")

@@ -33,7 +33,9 @@ function csvField(value) {
 }
 
 function saveCsv({ columns, sorted }, name) {
-  const text = [columns.map(column => column.key), ...sorted.map(row => row.cells)].map(cells => `${cells.map(csvField).join(",")}\n`).join("");
+  const text = [columns.map(column => column.key), ...sorted.map(row => row.cells)]
+    .map(cells => `${cells.map(csvField).join(",")}\n`)
+    .join("");
   // Excel needs the byte-order mark to read anything but ASCII.
   download(new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" }), `${name}.csv`);
 }

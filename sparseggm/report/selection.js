@@ -14,17 +14,24 @@ function findVariables(variables, query) {
 function similarVariables(variables, query) {
   const pairs = text => new Set([...text, " "].map((letter, k, letters) => (letters[k - 1] ?? " ") + letter));
   const wanted = pairs(folded(query));
-  const likeness = own => 2 * [...own].filter(pair => wanted.has(pair)).length / (own.size + wanted.size);
-  return variables.map(each => [likeness(pairs(each.key)), each]).filter(([score]) => score > 0.3)
-    .sort((a, b) => b[0] - a[0]).slice(0, 3).map(([, each]) => each);
+  const likeness = own => (2 * [...own].filter(pair => wanted.has(pair)).length) / (own.size + wanted.size);
+  return variables
+    .map(each => [likeness(pairs(each.key)), each])
+    .filter(([score]) => score > 0.3)
+    .sort((a, b) => b[0] - a[0])
+    .slice(0, 3)
+    .map(([, each]) => each);
 }
 
 function select(variables, part, { query, when, lag, sign, strength, q }) {
   const found = query.trim() ? new Set(findVariables(variables, query)) : null;
   const touches = edge => !found || found.has(edge.source) || found.has(edge.target);
-  const passes = edge => Math.abs(edge.value) >= strength && edge.value * sign >= 0 && (q === null || (edge.q ?? Infinity) <= q);
+  const passes = edge =>
+    Math.abs(edge.value) >= strength && edge.value * sign >= 0 && (q === null || (edge.q ?? Infinity) <= q);
   const views = part.views
-    .filter(view => (lag === null || view.lag === lag) && (when === null || !view.when.length || view.when.includes(when)))
+    .filter(
+      view => (lag === null || view.lag === lag) && (when === null || !view.when.length || view.when.includes(when)),
+    )
     .map(view => ({ ...view, edges: view.edges.filter(edge => touches(edge) && passes(edge)) }));
   const edges = views.flatMap(view => view.edges);
   // Each neighbour of what was found, the most strongly joined first.

@@ -13,25 +13,40 @@ function cellText(value, { kind }) {
 
 // A row is an object with `cells`. A column has a `key`, a `name`, its `help` and a `kind`.
 class Table {
-  columns = []; rows = []; order = null;
+  columns = [];
+  rows = [];
+  order = null;
 
   constructor(frame, onPick, onHover = () => {}) {
     Object.assign(this, { frame, head: frame.querySelector("thead"), body: frame.querySelector("tbody") });
-    frame.addEventListener("scroll", () => frame.scrollHeight - frame.scrollTop < 3 * frame.clientHeight && this.extend(ROWS_AT_ONCE));
+    frame.addEventListener(
+      "scroll",
+      () => frame.scrollHeight - frame.scrollTop < 3 * frame.clientHeight && this.extend(ROWS_AT_ONCE),
+    );
     this.body.addEventListener("click", event => event.target.matches(".variable") && onPick(event.target.textContent));
-    this.body.addEventListener("pointerover", event => onHover(this.sorted[event.target.closest("tr")?.sectionRowIndex]));
+    this.body.addEventListener("pointerover", event =>
+      onHover(this.sorted[event.target.closest("tr")?.sectionRowIndex]),
+    );
     this.body.addEventListener("pointerleave", () => onHover());
   }
 
   show(columns, rows) {
     if (columns !== this.columns) {
       this.head.replaceChildren(element("tr"));
-      this.head.rows[0].append(...columns.map((column, k) => {
-        const heading = element("th", { className: column.kind + (column.name.includes(" ") ? "" : " word"), scope: "col", title: column.help });
-        heading.append(element("button", { textContent: column.name, onclick: () => this.sortBy(k) }));
-        return heading;
-      }));
-      const first = columns.findIndex(column => ["partial_correlation", "from_time", "difference"].includes(column.key));
+      this.head.rows[0].append(
+        ...columns.map((column, k) => {
+          const heading = element("th", {
+            className: column.kind + (column.name.includes(" ") ? "" : " word"),
+            scope: "col",
+            title: column.help,
+          });
+          heading.append(element("button", { textContent: column.name, onclick: () => this.sortBy(k) }));
+          return heading;
+        }),
+      );
+      const first = columns.findIndex(column =>
+        ["partial_correlation", "from_time", "difference"].includes(column.key),
+      );
       this.order = first < 0 ? null : { column: first, direction: columns[first].kind === "size" ? -1 : 1 };
     }
     Object.assign(this, { columns, rows }).render();
@@ -45,12 +60,19 @@ class Table {
   }
 
   render() {
-    const { column, direction } = this.order ?? {}, { kind, levels } = this.columns[column] ?? {};
+    const { column, direction } = this.order ?? {},
+      { kind, levels } = this.columns[column] ?? {};
     const places = new Map(levels?.map((level, k) => [level, k]));
-    const key = row => levels ? places.get(row.cells[column]) : kind === "size" ? Math.abs(row.cells[column]) : row.cells[column];
-    const compare = (a, b) => typeof a === "string" ? byName(a, b) : a - b, isEmpty = row => row.cells[column] === null;
-    this.sorted = this.order ? this.rows.toSorted((a, b) => isEmpty(a) - isEmpty(b) || direction * compare(key(a), key(b))) : this.rows;
-    [...this.head.rows[0].cells].forEach((cell, k) => cell.ariaSort = k !== column ? null : direction > 0 ? "ascending" : "descending");
+    const key = row =>
+      levels ? places.get(row.cells[column]) : kind === "size" ? Math.abs(row.cells[column]) : row.cells[column];
+    const compare = (a, b) => (typeof a === "string" ? byName(a, b) : a - b),
+      isEmpty = row => row.cells[column] === null;
+    this.sorted = this.order
+      ? this.rows.toSorted((a, b) => isEmpty(a) - isEmpty(b) || direction * compare(key(a), key(b)))
+      : this.rows;
+    [...this.head.rows[0].cells].forEach(
+      (cell, k) => (cell.ariaSort = k !== column ? null : direction > 0 ? "ascending" : "descending"),
+    );
     this.body.replaceChildren();
     this.frame.scrollTop = 0;
     this.extend(ROWS_AT_ONCE);
