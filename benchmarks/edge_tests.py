@@ -18,7 +18,7 @@ from manual import publish
 import sparseggm as sg
 from sparseggm.structures import Dynamic, Lag
 
-RUNS, FDR = 40, 0.1
+RUNS, FDR = 100, 0.1
 # The data, the estimator, and the true partial correlations by group or lag, source and target.
 Case = tuple[Any, Any, np.ndarray]
 

@@ -200,8 +200,8 @@ path_ : DataFrame
         kinds.check_parameters(self)
         if np.size(self.alpha) == 0:
             raise ValueError("alpha must not be an empty sequence.")
-        if self.fdr is not None and not (self._is_automatic and self.shrinkage == "lasso"):
-            raise ValueError("fdr chooses the edges by tests, so it takes no alpha, budget or shrinkage.")
+        if self.fdr is not None and not (self._is_automatic and (self.shrinkage, self.criterion) == ("lasso", "ebic")):
+            raise ValueError("fdr chooses the edges by tests, so it takes no alpha, budget, criterion or shrinkage.")
         if self.fdr is not None and self.intervals not in (None, "test"):
             raise ValueError(f"fdr gives the intervals of its own tests, so it takes no intervals={self.intervals!r}.")
 

@@ -99,7 +99,7 @@ class Regressions:
         For several times, the same then follows for the window's past.
         """
         n_parts = 1 if self.is_shrunken else nodes.shape[2]
-        around = self.neighbours and self.neighbours.around(nodes.reshape(len(nodes), -1))
+        around = None if self.neighbours is None else self.neighbours.around(nodes.reshape(len(nodes), -1))
         for C, times in [(self.sample.covariance, nodes), (self._past, nodes[:, :, :-1])][:n_parts]:
             focal = times.reshape(len(nodes), -1)
             if around is None:

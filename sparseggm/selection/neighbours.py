@@ -15,7 +15,7 @@ from sparseggm.runtime.jit import kernel
 
 # It lets variables copy each other.
 RIDGE = 1e-9
-# The false neighbours that each variable may expect. More cost power, and fewer the level: see benchmarks/edge_tests.py.
+# The false neighbours that each variable may expect. More would cost power, and fewer would miss true ones.
 _FALSE_NEIGHBOURS = 0.1
 
 
@@ -68,7 +68,7 @@ class Neighbourhoods:
 def conditional_covariances(covariance: Array, focal: Array, table: Array, lists: Array) -> tuple[Array, Array]:
     """Of each row of `focal` variables, given those of their neighbours that `covariance` has; and their number."""
     out, counts = np.empty((len(focal), focal.shape[1], focal.shape[1])), np.empty(len(focal))
-    _condition(*map(np.ascontiguousarray, (covariance, focal, table, lists)), out, counts)
+    _condition(np.ascontiguousarray(covariance), np.ascontiguousarray(focal), table, lists, out, counts)
     return out, counts
 
 

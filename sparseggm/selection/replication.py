@@ -10,7 +10,7 @@ from sparseggm.core.var import VarLikelihood
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import TooLargeError
 from sparseggm.selection.errors import estimate, pool, residual_correlations, typical_noise
-from sparseggm.selection.estimates import Regressions
+from sparseggm.selection.estimates import Estimates, Regressions
 from sparseggm.selection.samples import samples_of
 from sparseggm.selection.significance import PLENTY
 from sparseggm.selection.task import Fit
@@ -81,7 +81,7 @@ def replication_of(fit: Fit, solution: Solution) -> Replication | None:
             own = pool(pattern, cells, owners, own, residual_correlations(blocks, cells, own))
         found[:, k, is_edge] = own
     with np.errstate(all="ignore"):
-        return _compared(parts, *found, np.sign(solution.partial_correlations()))
+        return _compared(parts, Estimates(*found), np.sign(solution.partial_correlations()))
 
 
 def _merged(worth: Array) -> list[list[int]]:
@@ -98,7 +98,8 @@ def _merged(worth: Array) -> list[list[int]]:
     return []
 
 
-def _compared(parts: list[list[int]], value: Array, error: Array, df: Array, signs: Array) -> Replication:
+def _compared(parts: list[list[int]], found: Estimates, signs: Array) -> Replication:
+    value, error, df = found
     z, weights = np.nan_to_num(np.arcsinh(value)), np.nan_to_num(error**-2)
     counts = np.count_nonzero(weights, axis=0)
     spread = np.sum(weights * (z - np.sum(weights * z, axis=0) / weights.sum(axis=0)) ** 2, axis=0)
@@ -108,4 +109,4 @@ def _compared(parts: list[list[int]], value: Array, error: Array, df: Array, sig
     rest = (pulls.sum(axis=0) - pulls) / np.sqrt(weights.sum(axis=0) - weights)
     support = np.where(counts > 1, stdtr(np.nansum(df, axis=0) - np.nan_to_num(df), -rest).max(axis=0), np.nan)
     is_contradicted = (signs * value / error < ndtri(LEVEL / 2 / len(parts))).any(axis=0)
-    return Replication(parts, value / np.hypot(1, value), support, heterogeneity, (support < LEVEL) & ~is_contradicted)
+    return Replication(parts, found.correlation, support, heterogeneity, (support < LEVEL) & ~is_contradicted)

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from sparseggm.core.solution import Solution
 from sparseggm.data.density import Density
 from sparseggm.data.design import GroupDesign
 from sparseggm.data.windows import WindowDesign
@@ -65,7 +64,9 @@ def samples_of(task: Task, fit: Fit | None) -> list[Sample]:
 
     seen, rows = ~np.isnan(data.values), moments.centring.residuals(data)
     if isinstance(design, WindowDesign):
-        rows = _deviations(task, design._residuals(data, moments.centring), fit if solution else None)
+        rows = design._residuals(data, moments.centring)
+        if solution is not None:
+            rows = Density.of(solution, moments.centring, data).posterior(rows).deviations
         ends = np.flatnonzero(data.before >= design.n_given)
         ends = ends[seen[ends].any(axis=1)]
         rows, seen = (each[ends[:, None] + np.arange(-band.order, 1)].reshape(len(ends), -1) for each in (rows, seen))
@@ -90,14 +91,6 @@ def samples_of(task: Task, fit: Fit | None) -> list[Sample]:
         covariance = rows.T @ rows / moments.n
         covariance += band.to_dense(strips - band.from_dense(covariance))
     return [Sample(covariance, n, rows, seen, data.batch[data.first_rows[:-1]])]
-
-
-def _deviations(task: Task, residuals: Array, fit: Fit | None) -> Array:
-    """Of each time from its replicate's level."""
-    if fit is None:
-        return residuals
-    solution: Solution = fit.solution
-    return Density.of(solution, fit.moments.centring, task.observations("EM")).posterior(residuals).deviations
 
 
 def _second_moment(rows: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 from scipy.stats import false_discovery_control
 
 from sparseggm.core.pattern import Pattern
@@ -164,7 +164,7 @@ def all_tests(task: Task, default: Tuning, may_rank: bool = False) -> AllTests:
         if not may_rank:
             raise UntestableError(
                 f"Data that are worth {n:.3g} samples cannot tell direct edges from indirect ones at any given error "
-                f"rate: that takes {_FEW_SAMPLES}. To rank the pairs by shrinkage, use edge_tests, or --pairs FILE."
+                f"rate: that takes {_FEW_SAMPLES}. To rank the pairs by shrinkage instead, use edge_tests or --pairs FILE."
             )
         return tests("shrinkage", *_by_shrinkage(blocks, cells))
     if blocks[0].order:
@@ -195,7 +195,8 @@ def _excess_spread(found: Estimates) -> float:
     if not len(statistics):
         return 1.0
     spread = float(np.median(statistics) / stdtrit(np.nanmedian(found.df), 0.75))
-    return spread if spread > _TOLERATED_SPREAD + ndtri(0.95) * 1.17 / np.sqrt(len(statistics)) else 1.0
+    # The median's own standard error is 1.17 over the root of their number.
+    return spread if spread > _TOLERATED_SPREAD + 1.645 * 1.17 / np.sqrt(len(statistics)) else 1.0
 
 
 def _by_shrinkage(blocks: list[Regressions], cells: Array) -> tuple[list[Regressions], Estimates]:
