@@ -16,9 +16,10 @@ import pandas as pd
 from manual import publish
 
 import sparseggm as sg
+from sparseggm.selection.significance import UntestableError
 from sparseggm.structures import Dynamic, Lag
 
-RUNS, FDR = 100, 0.1
+RUNS, FDR = 50, 0.1
 # The data, the estimator, and the true partial correlations by group or lag, source and target.
 Case = tuple[Any, Any, np.ndarray]
 
@@ -181,7 +182,7 @@ def measure(make: Callable[[np.random.Generator], Case]) -> dict[str, Any]:
         X, estimator, truth = make(np.random.default_rng(seed))
         try:
             table = sg.edge_tests(X, estimator)
-        except ValueError:
+        except UntestableError:
             continue
         block = table.get("lag", table.get("group", 0))
         true = truth[block, table["source"].to_numpy(int), table["target"].to_numpy(int)]

@@ -64,12 +64,13 @@ def fit(out: Path | None, graphml: Path | None, pairs: Path | None, n: float | N
     groups_file = options.pop("variable_groups")
     table, model, notes = prepare(options, is_matrix=n is not None)
     groups = variable_groups(groups_file, table)
-    model = model.fit(table) if n is None else model.fit_covariance(table, n)
-    if pairs is not None:
+    if pairs is not None:  # First, since a ranking is of use where the fit is slow or is refused.
         tests = edge_tests(table, model)
         if out is not None:
             out.mkdir(parents=True, exist_ok=True)
         write_csv(tests, pairs)
+        click.echo(f"{'Written':<13}{pairs}", err=True)
+    model = model.fit(table) if n is None else model.fit_covariance(table, n)
     deliver(model, out, graphml, options["file"].name, notes, groups)
 
 
