@@ -63,7 +63,7 @@ def measures(network: Network, labels: Array | None = None, paths: bool | None =
 
     sizes = np.abs(weights[within])
     table = {"degree": np.bincount(ends.ravel(), minlength=size), "strength": total(sizes)}
-    table |= {"expected_influence": total(weights[within])} | _along_paths(_graph(size, *ends, 1 / sizes), p, paths)
+    table |= {"expected_influence": total(weights[within])} | _along_paths(_graph(size, ends, 1 / sizes), p, paths)
     if network.block_name == "time" and network.band.order:
         across = np.abs(weights) * (~within & (rows % p != columns % p))
         for name, nodes in [("in_strength", columns % size), ("out_strength", rows)]:
@@ -75,11 +75,11 @@ def measures(network: Network, labels: Array | None = None, paths: bool | None =
     return table
 
 
-def _graph(size: int, rows: Array, columns: Array, weights: Array) -> Any:
+def _graph(size: int, ends: Array, weights: Array) -> Any:
     import networkx as nx
 
     graph = nx.empty_graph(size)
-    graph.add_weighted_edges_from(zip(rows.tolist(), columns.tolist(), weights.tolist(), strict=True))
+    graph.add_weighted_edges_from(zip(*ends.tolist(), weights.tolist(), strict=True))
     return graph
 
 
@@ -151,7 +151,8 @@ def named_groups(groups: Any, variables: Sequence[Hashable]) -> dict[Hashable, l
     """Each group's variables, from that mapping or from one of variable to group. A variable may be in none."""
     if not isinstance(groups, Mapping | pd.Series):
         raise ValueError(f"groups must map each group to its variables, or each variable to its group, not {groups!r}.")
-    known, found = set(variables), {}
+    known = set(variables)
+    found: dict[Hashable, Hashable] = {}
     for key, value in groups.items():
         is_list = isinstance(value, Iterable) and not isinstance(value, str)
         if not is_list and pd.isna(value):

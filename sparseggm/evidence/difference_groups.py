@@ -79,7 +79,7 @@ def read_groups(X: Any, group: Any, paired: Hashable | None, model: GraphicalMod
 
     values = numbers(variables)
     # Ordered levels and parts of a whole have no units, and would not survive centring.
-    is_raw = model.margins == "clr" or (model.margins in PAIRWISE_MARGINS and ordinal_columns(values).any())
+    is_raw = model.margins == "clr" or (model.margins in PAIRWISE_MARGINS and bool(ordinal_columns(values).any()))
     pooled = table.drop(columns=subject + [own.batch] * (own.batch is not None))
     pooled[group] = [", ".join(map(str, row)) for row in within.itertuples(index=False)]
     pooled[list(variables)] = values if is_raw else _in_common_units(values, codes)
