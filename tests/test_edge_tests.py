@@ -91,7 +91,7 @@ def test_each_group_is_tested_on_its_own_rows():
     tests = sg.edge_tests(table, sg.JointGGM(robust=False))
     for name, X in parts.items():
         alone = sg.edge_tests(X, sg.SparseGGM(robust=False))
-        assert tests.query("group == @name")["p_value"].to_numpy() == pytest.approx(alone["p_value"], rel=1e-5)
+        assert tests["p_value"][tests["group"] == name].to_numpy() == pytest.approx(alone["p_value"], rel=1e-5)
 
 
 @pytest.mark.parametrize("kind", [sg.GraphicalVAR, sg.DynamicGGM])

@@ -164,7 +164,7 @@ def all_tests(task: Task, default: Tuning, may_rank: bool = False) -> AllTests:
         if not may_rank:
             raise UntestableError(
                 f"Data that are worth {n:.3g} samples cannot tell direct edges from indirect ones at any given error "
-                f"rate: that takes {_FEW_SAMPLES}. To rank the pairs by shrinkage instead, use edge_tests or --pairs FILE."
+                f"rate: that takes {_FEW_SAMPLES}. To rank the pairs instead, use edge_tests or --pairs FILE."
             )
         return tests("shrinkage", *_by_shrinkage(blocks, cells))
     if blocks[0].order:
