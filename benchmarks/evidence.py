@@ -30,6 +30,8 @@ class Setting:
     persistence: float = 0.5
     dense: bool = False
     skewed: bool = False
+    tails: bool = False
+    ordinal: bool = False
     gaps: bool = False
     levels: bool = False
     paired: bool = False
@@ -70,8 +72,14 @@ class Setting:
             if self.paired:
                 values = 0.8 * values + 0.6 * self.draw(np.random.default_rng(shared), n, changed and group == 0)
             values = np.exp(0.6 * values) if self.skewed else values
+            if self.tails and group == 0:
+                values /= np.sqrt(rng.chisquare(6, (n, 1, 1)) / 6)
             values[rng.random(values.shape) < self.gaps * (0.05 if group else 0.15)] = np.nan
-            part = pd.DataFrame((values * rng.uniform(0.2, 5, self.p) + rng.normal(0, 3, self.p)).reshape(-1, self.p))
+            if self.ordinal:
+                values = np.digitize(values + 0.8 * (group == 0), [-1, 0, 1])
+            else:
+                values = values * rng.uniform(0.2, 5, self.p) + rng.normal(0, 3, self.p)
+            part = pd.DataFrame(values.reshape(-1, self.p))
             roles = {"id": np.repeat(range(n), values.shape[1])} if self.n_times or self.paired else {}
             parts.append(part.assign(**roles, **{"group": group} if len(self.sizes) > 1 else {}))
         return pd.concat(parts, ignore_index=True)
@@ -85,6 +93,8 @@ DIFFERENCES = {
     "static, 100 and 300 rows": Setting(STATIC, (100, 300)),
     "the same, dense": Setting(STATIC, (100, 300), dense=True),
     "the same, skewed": Setting(STATIC, (100, 300), skewed=True),
+    "the same, long tails in the first": Setting(STATIC, (100, 300), tails=True),
+    "the same, four levels, polychoric": Setting(sg.SparseGGM(margins="polychoric"), (100, 300), ordinal=True),
     "the same, 15% and 5% gaps": Setting(STATIC, (100, 300), gaps=True),
     "static, 100 pairs": Setting(STATIC, (100, 100), paired=True),
     "static, 40 variables, 30 and 60 rows": Setting(STATIC, (30, 60), p=40),

@@ -94,6 +94,16 @@ def test_compositions_are_compared_by_their_own_moments():
     assert top["difference"] > 0.3
 
 
+def test_a_small_group_with_long_tails_is_not_thereby_different():
+    p_values = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        values = rng.standard_normal((1000, 12))
+        values[:200] *= rng.choice([0.4, 1.6], (200, 1), p=[0.7, 0.3])  # Each correlation has 2.5 times the variance.
+        p_values += run(values, np.arange(1000) < 200, sg.SparseGGM(0.3), n=19).edges["p_value"].tolist()
+    assert np.mean(np.array(p_values) <= 0.05) < 0.09
+
+
 SERIAL = pd.DataFrame(oracle.autoregression(0, 0.8 * np.eye(4), 300)[0]).assign(g=np.arange(300) // 150)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
+from sparseggm.data.nuisance import autocorrelation
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.static import SparseGGM
@@ -163,9 +164,26 @@ def difference_test(
 
 
 def _estimates(cells: Array, fit: FullFitter, parts: list[Task]) -> tuple[Array, Array]:
-    """Each group's partial correlations, and its size."""
+    """Each group's partial correlations, and the normal rows that each of them is worth."""
     values = [correlations_at(cells, fit(part).solution) for part in parts]
-    return np.array(values), np.array([part.moments.n for part in parts])
+    return np.array(values), np.array([part.moments.n / _noise(cells, part) for part in parts])
+
+
+def _noise(cells: Array, part: Task) -> Array:
+    """Each pair's variance over that of normal rows: from few levels, or else from the rows' kurtosis (Mardia 1970).
+
+    Without this, a small group with long tails would seem to differ too often (Chung and Romano 2013).
+    """
+    if part.design.uses_ranks:
+        return np.ones(len(cells)) if part.moments.noise is None else part.moments.noise.ravel()[cells]
+    data = part.observations("A permutation")
+    rows = part.moments.centring.residuals(data)
+    if data.follows.any():
+        rows = (rows - autocorrelation(data, rows) * data.previous(rows))[data.follows]
+    rows = np.nan_to_num(rows[~np.isnan(rows).all(axis=1)])
+    lengths, S = np.einsum("ij,ij->i", rows, rows), rows.T @ rows
+    expected = np.trace(S) ** 2 + 2 * np.vdot(S, S)
+    return np.full(len(cells), len(rows) * (lengths @ lengths) / expected if expected > 0 else 1.0)
 
 
 def _permutation(groups: Groups, estimate: Any, chosen: Array, rng: np.random.Generator) -> Array:
@@ -176,7 +194,8 @@ def _permutation(groups: Groups, estimate: Any, chosen: Array, rng: np.random.Ge
 def _spreads(values: Array, sizes: Array, chosen: Array) -> Array:
     """The sum of squares between the groups: of each pair on Fisher's z scale, and last of the total strength."""
     values = np.column_stack([np.arctanh(values.clip(-0.999999, 0.999999)), np.abs(values[:, chosen]).sum(axis=1)])
-    return (sizes @ (values - sizes @ values / sizes.sum()) ** 2).astype(np.float32)
+    sizes = np.column_stack([sizes, sizes.mean(axis=1)])
+    return (sizes * (values - np.average(values, 0, sizes)) ** 2).sum(axis=0).astype(np.float32)
 
 
 def _p_values(spreads: Array) -> tuple[float, Array]:
