@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.exceptions import ConvergenceWarning
 
 import sparseggm as sg
 from sparseggm.cli import main
+from sparseggm.report import render_report
 from sparseggm.structures import Lag
 
 NOISE = pd.DataFrame(np.linalg.qr(np.random.default_rng(0).standard_normal((30, 9)))[0], columns=list("abcdefghi"))
@@ -24,14 +26,28 @@ def said(model):
         ({"fdr": 0.1}, "--fdr 0.1", "independence. sg.edge_tests(X)", "independence. --pairs FILE"),
     ],
 )
-def test_advice_is_in_the_syntax_of_the_interface(parameters, options, python, command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    NOISE.to_csv("noise.csv", index=False)
-    result = CliRunner().invoke(main, f"fit noise.csv {options} --out results")
-    for text in (" ".join(result.stderr.split()), (tmp_path / "results/report.html").read_text(encoding="utf-8")):
-        assert command in text
-        assert not any(word in text for word in ("sg.edge_tests", "LowRank", "fdr=", "intervals="))
+def test_advice_is_in_the_syntax_of_the_interface(parameters, options, python, command):
+    result = CliRunner().invoke(main, f"fit - {options}", input=NOISE.to_csv(index=False))
+    assert command in (text := " ".join(result.stderr.split()))
+    assert not any(word in text for word in ("sg.edge_tests", "LowRank", "fdr="))
     assert python in said(sg.SparseGGM(**parameters).fit(NOISE))
+
+
+def test_the_page_advises_in_that_syntax_too(tmp_path):
+    arguments = ["fit", "-", "--alpha", "0.02", "--out", str(tmp_path)]
+    CliRunner().invoke(main, arguments, input=NOISE.to_csv(index=False))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Fit with --intervals test" in page
+    assert "intervals=" not in page
+    assert "data:image/png;base64,iVBOR" in page
+
+
+def test_an_uncertified_fit_is_flagged_at_the_top(monkeypatch):
+    monkeypatch.setattr("sparseggm.solvers.coordinate.MAX_SWEEPS", 1)
+    monkeypatch.setattr("sparseggm.report.page._figures", lambda *_: [])
+    with pytest.warns(ConvergenceWarning):
+        model = sg.SparseGGM(0.01, solver="coordinate").fit(NOISE + 0.3 * NOISE.shift(axis=1, fill_value=0))
+    assert "Not certified" in render_report(model).partition("</header>")[0]
 
 
 def test_skipped_times_are_not_called_missing_values(chain):

@@ -23,7 +23,9 @@ def lede(network: Network, edges: dict[str, Any]) -> str:
     text = f"{count(edges['total'], 'edge')} among {count(len(network.layout.variables), 'variable')}"
     if blocks := {at for view in edges["views"] for at in view["when"]}:
         text += f", summed over {count(len(blocks), str(network.block_name))}"
-    return f"{text}, from {count(sum(network.facts.sizes), network.unit_name)}."
+    if (n := sum(network.facts.sizes)) == 1 and network.block_name == "time":
+        return f"{text}, from one series of {count(len(network.layout.times), 'time')}."
+    return f"{text}, from {count(n, network.unit_name)}."
 
 
 def verdict(edges: dict[str, Any]) -> str:
@@ -32,8 +34,8 @@ def verdict(edges: dict[str, Any]) -> str:
         return "That does not show that the variables are unrelated."
     if not edges["doubts"]:
         return "The edges were not tested, and some may be chance."
-    n_unsure = sum(is_unsure for view in edges["views"] for _, _, _, is_unsure, *_ in view["edges"])
-    return f"{n_unsure or 'None'} of them {'is' if n_unsure < 2 else 'are'} unsure ({' or '.join(edges['doubts'])})."
+    subject = f"{edges['unsure']:,}" if edges["unsure"] else "None"
+    return f"{subject} of them {'is' if edges['unsure'] < 2 else 'are'} unsure ({' or '.join(edges['doubts'])})."
 
 
 def explain(network: Network, parts: list[dict[str, Any]]) -> list[tuple[str, str, list[str]]]:
@@ -78,16 +80,17 @@ def _trust(network: Network, edges: dict[str, Any]) -> list[str]:
     if edges["doubts"] and edges["total"]:
         texts.append(f"Edges that are unsure ({' or '.join(edges['doubts'])}) are dotted, and listed in italics.")
     if network.tests is None and edges["total"]:
-        how = syntax("intervals='test'", "--intervals test"), syntax("fdr=0.05", "--fdr 0.05")
+        test, keep = syntax("intervals='test'", "--intervals test"), syntax("fdr=0.05", "--fdr 0.05")
         texts.append(
             "The edges have no q-values. Even pure noise can give a network, above all with few samples or a small "
-            "penalty, and the weakest edges are the likeliest to be chance. Fit with {} to test each edge, or with {} "
-            "to keep only those that pass.".format(*how)
+            f"penalty, and the weakest edges are the likeliest to be chance. Fit with {test} to test each edge, or "
+            f"with {keep} to keep only those that pass."
         )
     texts += advice(network)
     texts.append("A missing edge may only be too weak to show in these data.")
     if any(view["when"] for view in edges["views"]):
-        texts.append(f"Differences between {network.block_name}s are estimates, and were not tested.")
+        how = f": {syntax('sg.difference_test', 'sparseggm difference')} does that" * (network.block_name == "group")
+        texts.append(f"Differences between {network.block_name}s are estimates, and were not tested{how}.")
     status = "is certified" if network.solution.converged else "is NOT certified"
     return [
         *texts,
