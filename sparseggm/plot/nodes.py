@@ -117,7 +117,7 @@ def _spaced(nodes: Nodes, gap: float, box: complex, free: bool) -> Nodes | None:
 
 def draw_nodes(ax: Axes, nodes: Nodes, fills: Sequence[str], shares: Array | None = None) -> None:
     """With `shares`, each has a ring that is filled so far, clockwise from the top."""
-    colours, radii = to_rgba_array(list(fills), 0.86), nodes.radii
+    colours, radii = to_rgba_array(list(fills), 0.9), nodes.radii
     shades = to_rgba_array(list(fills)) * [0.55, 0.55, 0.55, 1]
     if shares is not None:
         _shapes(ax, [Path.circle(tuple(at), r) for at, r in zip(xy(nodes.centres), radii, strict=True)], "w", shades)
