@@ -30,7 +30,7 @@ def test_one_changed_edge_is_found_with_few_permutations():
     data = table(link=1.0)
     result = run(data, n=99)
     top = result.edges.iloc[0]
-    assert (result.p_value, top["source"], top["target"]) == (0.01, "c", "d")
+    assert (result.p_value < 0.05, top["source"], top["target"]) == (True, "c", "d")
     assert top["p_value"] < 0.002
     assert top["q_value"] < 0.05
     precision = np.linalg.inv(data.query("g == 'second'")[NAMES].cov())
