@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainccinv
+from scipy.special import betaincc, betainccinv
 
 from sparseggm.core.pattern import Pattern
 from sparseggm.linalg.band import Array
@@ -15,7 +15,7 @@ MOST_STEPS = 48
 # Besides those that it chose, a variable names twice as many runners-up, and this many more.
 _RUNNERS_UP = 10
 _LEAST_VARIANCE = 1e-4
-_FALSE_DISCOVERIES, _FEW = 0.45, 10
+_FALSE_DISCOVERIES, _FEW = 0.55, 10
 
 
 class Candidates(NamedTuple):
@@ -31,33 +31,41 @@ class Candidates(NamedTuple):
 
 def candidates(S: Array, pattern: Pattern, noise: Array | None, n: float) -> Candidates:
     """A step must pay what EBIC asks of an edge, and a runner-up gain one unit of deviance."""
-    p, floor = len(S), np.log(len(S)) / n
-    least = -np.expm1(-np.log(n * p) / (n - 1 - np.arange(min(MOST_STEPS, int(n / 4)))))
+    p, floor, df = len(S), np.log(len(S)) / n, np.maximum(n - 2 - np.arange(min(MOST_STEPS, int(n / 4)) + 1), 1)
+    least = -np.expm1(-np.log(n * p) / (df[:-1] + 1))
     named, rivals, shares = [], [], np.zeros((p, len(least)))
     for j, steps in enumerate(regressions(S, pattern, noise, range(p), [least] * p)):
-        others, most = np.flatnonzero(steps.scores > 1 / n), 2 * len(steps.chosen) + _RUNNERS_UP
-        scores = steps.scores[others]
-        if len(others) > most and len(steps.chosen) < MOST_STEPS:
+        others, n_steps = np.flatnonzero(steps.scores > 1 / n), len(steps.chosen)
+        scores, most = steps.scores[others], 2 * n_steps + _RUNNERS_UP
+        if len(others) > most and n_steps < MOST_STEPS:
             others = others[np.argpartition(scores, -most)[-most:]]
         named.append(np.concatenate([steps.chosen, others]))
-        rivals.append(scores[scores > floor])
-        shares[j, : len(steps.chosen)] = 1 - steps.variances[1:] / steps.variances[:-1]
-    level = _significant(np.concatenate([shares[shares > floor], *rivals]), pattern.n_parameters - p, n)
-    variances = S.diagonal() * np.maximum((1 - shares * (shares > level)).prod(axis=1), _LEAST_VARIANCE)
+        rivals.append(_at_first_step(scores[scores > floor], df[n_steps] / df[0]))
+        shares[j, :n_steps] = 1 - steps.variances[1:] / steps.variances[:-1]
+    # A step that chance took tested all the pairs once more.
+    n_tests = (pattern.n_parameters - p) * (1 + np.minimum(p * betaincc(0.5, df[:-1] / 2, least), 1).cumprod().sum())
+    squares = _at_first_step(shares, df[:-1] / df[0])
+    level = _significant(np.concatenate([squares[squares > floor], *rivals]), n_tests, df[0])
+    variances = S.diagonal() * np.maximum((1 - shares * (squares > level)).prod(axis=1), _LEAST_VARIANCE)
     cells = pattern.band.cells(np.repeat(np.arange(p), list(map(len, named))), np.concatenate(named))
     return Candidates(np.unique(cells[: len(cells) * (level < 1)]), np.sqrt(max(level, floor)), variances)
 
 
-def _significant(squares: Array, n_pairs: int, n: float) -> float:
+def _at_first_step(squares: Array, df_left: Array | float) -> Array:
+    """Squared correlations that would be as surprising with all the degrees of freedom as these are with a share."""
+    return 1 - np.maximum(1 - squares, 0.0) ** df_left
+
+
+def _significant(squares: Array, n_tests: float, df: float) -> float:
     """The squared correlation at which the test of Benjamini and Hochberg (1995) stops; 1 if it finds nothing.
 
     Each pair is met from both ends. The first few discoveries are held to a lower rate, so that noise gives none.
     """
     squares, counts = np.sort(squares)[::-1], np.arange(1, len(squares) + 1) / 2
-    allowed = np.minimum(_FALSE_DISCOVERIES * counts / (counts + _FEW) * counts / max(n_pairs, 1), 1.0)
+    allowed = np.minimum(_FALSE_DISCOVERIES * counts / (counts + _FEW) * counts / max(n_tests, 1), 1.0)
     # A sample of the tests finds the place well enough.
     tried = np.unique(np.geomspace(1, max(len(squares), 1), 100).round().astype(int))[: len(squares)] - 1
-    levels = betainccinv(0.5, max(n - 2, 1) / 2, allowed[tried])
+    levels = betainccinv(0.5, df / 2, allowed[tried])
     return float(levels[squares[tried] >= levels].min(initial=1.0))
 
 

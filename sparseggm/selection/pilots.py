@@ -85,7 +85,7 @@ def _screened_pilot(task: Task) -> Pilot:
     for _ in range(_ROUNDS if task.needs_em else 1):  # The first moments of a table with gaps are only a guess.
         S = (task.moments if fit is None else fit.moments).likelihood.covariance[0]
         cells, alpha, variances = candidates(S, pattern, noise, task.n)
-        units, (rows, columns) = (variances * S.diagonal()) ** 0.25, band.positions(cells)
+        units, (rows, columns) = np.sqrt(variances), band.positions(cells)
         factors = units[rows] * units[columns] * (1.0 if noise is None else np.sqrt(noise.ravel()[cells]))
         problem = replace(task.problem, pattern=pattern.reweighted(cells, factors), alpha=task.pilot_alpha or alpha)
         fit = task.fit(problem, fit, task.rough_tol)
