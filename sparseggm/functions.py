@@ -12,6 +12,7 @@ from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.core.validation import check_covariance, check_number, check_numbers
 from sparseggm.penalties import Penalty
+from sparseggm.runtime.progress import Stage
 from sparseggm.selection.path import Path, alpha_grid, trace_path
 from sparseggm.solvers import solve_problem, solve_within_budget, warn_if_uncertified
 from sparseggm.structures import Structure
@@ -93,10 +94,11 @@ def solve(
     if alpha is not None and budget is not None:
         raise ValueError("Give alpha or budget, not both.")
     problem = _pose(S, structure, weights, penalty, non_negative, constraints)
-    if budget is None:
-        solution = solve_problem(problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol)
-    else:
-        solution = solve_within_budget(problem, check_number(budget, "budget"), solver, tol)
+    with Stage("solving"):
+        if budget is None:
+            solution = solve_problem(problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol)
+        else:
+            solution = solve_within_budget(problem, check_number(budget, "budget"), solver, tol)
     warn_if_uncertified(solution, tol)
     return solution.stored()
 

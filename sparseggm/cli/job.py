@@ -19,6 +19,7 @@ from sparseggm.estimators.var import GraphicalVAR
 from sparseggm.io import read_pairs, read_table, read_ties
 from sparseggm.io.samples import find_column
 from sparseggm.penalties import Fused, Group, LowRank
+from sparseggm.runtime.progress import Stage
 from sparseggm.structures import KnownEdges, KnownZeros, Lag, Tied
 
 _READING = ("samples", "transpose", "sheet", "header", "decimal", "missing", "not_missing", "encoding")
@@ -43,7 +44,8 @@ def prepare(
     wanted = {role: options.pop(role) for role in ("segment", "replicate", "batch", "group", *apart) if role in options}
     labels = [*_split(options["time"]), *filter(None, wanted.values())]
     reading = {key: options.pop(key) for key in _READING}
-    table = read_table(options.pop("file"), labels=labels, covariates=_split(options["covariates"]), **reading)
+    with Stage("reading", options["verbose"] or 0):
+        table = read_table(options.pop("file"), labels=labels, covariates=_split(options["covariates"]), **reading)
     notes = table.attrs["notes"]
     if is_matrix:
         if (

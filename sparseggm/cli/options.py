@@ -90,6 +90,7 @@ _MODEL = [
     click.option("--tol", type=float, help="The bound on the duality gap (default: 1e-5)."),
     click.option("--jobs", "n_jobs", type=int, help="Workers for searches and the bootstrap; -1 for all cores."),
     click.option("--seed", "random_state", type=int, default=0, help="For stars and the bootstrap (default: 0)."),
+    click.option("--verbose", is_flag=True, default=None, help="Show progress from the start, and in a log too."),
 ]
 
 

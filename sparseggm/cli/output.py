@@ -91,6 +91,7 @@ def deliver(
     from sparseggm.estimators.words import on_command_line
     from sparseggm.io import to_csv, write_csv, write_graphml
     from sparseggm.runtime.files import replacing
+    from sparseggm.runtime.progress import Stage, progress
 
     click.get_current_context().with_resource(on_command_line())
     model.network_.facts.notes.extend(notes)
@@ -106,7 +107,8 @@ def deliver(
         out.mkdir(parents=True, exist_ok=True)
         writers[out / "edges.csv"] = lambda path: write_csv(model.edges(), path)
         writers[out / "nodes.csv"] = lambda path: write_csv(model.centrality(groups), path)
-        writers |= _pictures(model, groups, out)
+        with Stage("drawing", model.verbose):
+            writers |= _pictures(model, groups, out)
         writers[out / "model.npz"] = model.save
         writers[out / "report.html"] = lambda path: write_report(model, path, title, groups=groups)
         if (between := getattr(model, "between_", None)) is not None:
@@ -114,7 +116,7 @@ def deliver(
         if model.network_.facts.links_blocks:
             writers[out / "changes.csv"] = lambda path: write_csv(model.network_.changes(), path)
     with replacing(*writers) as drafts:
-        for write, draft in zip(writers.values(), drafts, strict=True):
+        for write, draft in progress(zip(writers.values(), drafts, strict=True), "writing", model.verbose, len(drafts)):
             write(draft)
     for path in set(_left_by_earlier_model(out) if out else []) - set(writers):
         path.unlink()

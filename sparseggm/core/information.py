@@ -10,6 +10,7 @@ from sparseggm.linalg.band import Array
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
+from sparseggm.runtime.progress import interruptible
 
 
 def hessian(pattern: Pattern, factor: Factor, representatives: Array) -> Array:
@@ -34,6 +35,10 @@ def inverse_root(information: Array, matrix: Precision) -> Array | None:
     if matrix.classes is not None:
         merge = sparse.csr_array((np.ones(len(H)), (matrix.distinct, np.arange(len(H)))))
         H = np.ascontiguousarray(merge @ (merge @ H).T)
+    return interruptible(len(H), _inverse_root, H)
+
+
+def _inverse_root(H: Array) -> Array | None:
     lower, failed = lapack.dpotrf(H.T, lower=True, overwrite_a=True)
     return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
 

@@ -18,7 +18,7 @@ from sparseggm.core.precision import Precision
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.dense import dense_log_det
-from sparseggm.linalg.sparse import log_det_product_bound, sparse_log_det
+from sparseggm.linalg.sparse import log_det_by_blocks, log_det_product_bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class JointLikelihood(Likelihood):
         """For a large sparse Θ without ties, and a packed W that is shifted into the box in place."""
         blocks, size = box.blocks, self.band.size
         trace = shift_into(box, W, rows, columns, values)
-        log_det = sparse_log_det(size, rows, columns, values)
+        log_det = log_det_by_blocks(blocks, rows, columns, values)
         side = blocks.size / size
         multiplying = 2e4 + len(values) * side / 3  # rough nanoseconds
         factorising = 8e3 * len(blocks.bounds) + blocks.size * (2 + side / 100)
@@ -70,6 +70,12 @@ class JointLikelihood(Likelihood):
 
     def gradient_without_edges(self) -> Array:
         return self.covariance
+
+    def largest_covariance(self, signed: bool) -> float:
+        """Off the diagonal, and in size unless `signed`."""
+        p = self.band.n_variables
+        blocks = (block.ravel()[1:].reshape(p - 1, p + 1)[:, :p] for block in self.covariance)
+        return float(max(max(each.max(initial=0.0), 0.0 if signed else -each.min(initial=0.0)) for each in blocks))
 
     def information(self, matrix: Precision) -> Array:
         H = hessian(matrix.pattern, matrix.factor(), matrix.cells)
@@ -97,7 +103,7 @@ class JointLikelihood(Likelihood):
         return trace - self.group_weights @ cp.hstack([cp.log_det(scaled[np.ix_(at, at)]) for at in blocks]), []
 
     def tilted(self, strips: Array) -> Self:
-        return replace(self, covariance=self.covariance + strips)
+        return self.with_moments(self.covariance + strips)
 
     def cliques(self) -> Array:
         return self.band.cliques(self.covariance)

@@ -153,8 +153,6 @@ class Problem:
 
     def alpha_max(self, gradient: Array) -> float:
         """The least alpha that holds every penalised parameter at zero, where the loss has this gradient."""
-        if self.pattern.ties is None and self.pattern.weights is None and self.band.order == 0:
-            return max(_largest_off_diagonal(block, self.non_negative) for block in gradient)
         if isinstance(listed := self.pattern.weights, Listed):
             gradient, weights = gradient.ravel()[listed.cells], listed.weights
         elif self.pattern.ties is not None:
@@ -164,9 +162,3 @@ class Problem:
         penalised = (weights > 0) & (weights < np.inf)
         ratios = gradient[penalised] / weights[penalised]
         return float((ratios if self.non_negative else np.abs(ratios)).max(initial=0.0))
-
-
-def _largest_off_diagonal(matrix: Array, signed: bool) -> float:
-    p = len(matrix)
-    off_diagonal = matrix.ravel()[1:].reshape(p - 1, p + 1)[:, :p]
-    return float(max(off_diagonal.max(initial=0.0), 0.0 if signed else -off_diagonal.min(initial=0.0)))

@@ -128,7 +128,8 @@ class Centring:
         """The inverse of `residuals`, for the rows of `data`."""
         adjusted, removed = self._adjusted(data)
         location, spread = self._expected(data, adjusted)
-        values = residuals * self.units(data) / spread + location + removed
+        values = residuals * (self.units(data) / spread)
+        values += location + removed
         return self.untransformed(values)
 
     def untransformed(self, values: Array) -> Array:

@@ -19,6 +19,7 @@ from sparseggm.linalg.dense import dense_log_det
 from sparseggm.linalg.envelope import Envelope
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
+from sparseggm.runtime.progress import interruptible
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,10 @@ class Density:
 
     def posterior(self, residuals: Array) -> Posterior:
         """Condition on the residuals that are not NaN."""
-        filled, variances = np.nan_to_num(residuals), np.zeros(residuals.shape)
+        unseen, variances = np.isnan(residuals), np.zeros(residuals.shape)
+        filled = np.where(unseen, 0.0, residuals)
         posterior = Posterior(filled, variances, filled, np.zeros(self.strips.shape))
-        gaps = _Gaps(self, *np.nonzero(np.isnan(residuals))) if np.isnan(residuals).any() else None
+        gaps = _Gaps(self, *np.nonzero(unseen)) if unseen.any() else None
         if gaps is not None:
             products, data = np.zeros((len(gaps.rows), 1)), self.data
             _multiply_at(self.strips, self.index, data.before, data.after, filled, gaps.rows, gaps.columns, products)
@@ -102,8 +104,13 @@ class Density:
         require_memory(4 * count * p * p, f"The levels of {count:,} replicates")
         totals, cells = self._row_sums(), data.replicate * n_strips + self.index
         sizes = np.bincount(cells, minlength=count * n_strips).reshape(count, n_strips).astype(float)
+        # Replicates of one shape and without gaps share one posterior covariance.
+        keys = sizes @ np.pi ** np.linspace(0, 1, n_strips)
+        if gaps is not None:
+            keys[data.replicate[gaps.rows]] = -1 - data.replicate[gaps.rows]
+        _, first, kinds, n_alike = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         prior_precision = np.linalg.inv(prior)
-        precisions = prior_precision + np.tensordot(sizes, totals, 1)
+        precisions = prior_precision + np.tensordot(sizes[first], totals, 1)
         if gaps is not None:
             links = totals[self.index[gaps.rows], gaps.columns]
             slopes, owners = gaps.factor.solve(links), data.replicate[gaps.rows]
@@ -111,11 +118,12 @@ class Density:
             spread = sparse.bsr_array(
                 (slopes[:, None], owners, np.arange(len(owners) + 1)), (len(owners), count * p)
             ).tocsr()
-            precisions -= (spread.T @ links).reshape(count, p, p)
-        covariances = np.linalg.inv(precisions)
+            precisions -= (spread.T @ links).reshape(count, p, p)[first]
+        shared = np.linalg.inv(precisions)
+        covariances = shared[kinds]
         pulls = sums_by(cells, given.residuals, count * n_strips).reshape(count, -1) @ totals.reshape(-1, p)
         levels = (covariances @ pulls[:, :, None])[:, :, 0]
-        given.covariance[:] += np.tile(np.tensordot(sizes.T, covariances, 1), width // p)
+        given.covariance[:] += np.tile(np.tensordot(sizes[first].T * n_alike, shared, 1), width // p)
         if gaps is not None:
             given.residuals[gaps.rows, gaps.columns] += spread @ levels.ravel()
             gaps.add_levels(slopes, spread @ covariances.reshape(-1, p), given)
@@ -123,9 +131,9 @@ class Density:
         return replace(
             given,
             deviations=given.residuals - levels[data.replicate],
-            cost=given.cost + float(cost + np.linalg.slogdet(precisions)[1].sum()),
+            cost=given.cost + float(cost + np.linalg.slogdet(precisions)[1] @ n_alike),
             levels=levels,
-            level_covariance=covariances.sum(axis=0),
+            level_covariance=np.tensordot(n_alike, shared, 1),
         )
 
     def _row_sums(self) -> Array:
@@ -180,7 +188,7 @@ def gram(rows: Array, data: Observations, index: Array, shape: tuple[int, ...]) 
     """Strips of Σ x_r [x_r, x_{r+1}, ...]ᵀ, summed over the rows r with each index, and within their series."""
     n_strips, p, width = shape
     if shape == (1, p, p):
-        return (rows.T @ rows)[None]
+        return interruptible(p, np.matmul, rows.T, rows)[None]
     order, lags, sizes = np.argsort(index, kind="stable"), np.arange(width // p), np.bincount(index, minlength=n_strips)
     windows = rows[np.minimum(order[:, None] + lags, len(rows) - 1)]
     windows[data.after[order, None] < lags] = 0.0

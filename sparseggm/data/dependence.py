@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from sparseggm.data.observations import Observations, sums_by
+from sparseggm.data.observations import Observations, sums_by, zero_filled
 from sparseggm.linalg.band import Array
 
 # Below this, an autocorrelation changes the variance by under a twentieth.
@@ -23,7 +23,7 @@ def design_effects(data: Observations, residuals: Array) -> tuple[float, float]:
     n, p = residuals.shape
     if n < _FEWEST_ROWS:
         return 1.0, 1.0
-    values = np.nan_to_num(residuals[:, np.unique(np.linspace(0, p - 1, _MOST_COLUMNS).astype(int))])
+    values = zero_filled(residuals[:, :: -(-p // _MOST_COLUMNS)])
     clustered = _of_clusters(values, _copies(data.values) if data.cluster is None else data.cluster)
     least = max(_NEGLIGIBLE, 2 / np.sqrt(n))
     if _autocorrelation(values, 1) < least or _autocorrelation(values := _unsorted(values), 1) < least:

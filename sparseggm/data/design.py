@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from sparseggm.core.factored import FEWEST_FACTORED, FactoredLikelihood
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.likelihood import Likelihood
 from sparseggm.core.pattern import Pattern
@@ -103,7 +104,9 @@ class Design:
 
     def moments(self, data: Observations, whole: Moments | None = None) -> Moments:
         """Learn the moments. For part of the data, `whole` lends its scale to variables that are flat there."""
-        require_memory(2 * self.band.n_cells, f"The covariance of {self.band.size:,} variables")
+        is_factored = self._is_factored(data, whole)
+        if not is_factored:
+            require_memory(2 * self.band.n_cells, f"The covariance of {self.band.size:,} variables")
         centring = self.learn_centring(data)
         residuals, n = centring.residuals(data), self.divisor(data)
         if n <= 0:
@@ -116,6 +119,8 @@ class Design:
         if self.uses_ranks:
             centring = replace(centring, scale=self.standard_deviations(variances))
             return self._pairwise(data, residuals, centring, n)
+        if is_factored:
+            return Moments(FactoredLikelihood(self.band, residuals.T / np.sqrt(n)), n, centring)
         if data.n_missing:
             np.nan_to_num(residuals, copy=False)
         covariance = gram(residuals, data, data.block, self.band.shape)
@@ -123,6 +128,10 @@ class Design:
         if data.n_missing or flat.any():
             self.band.diagonal(covariance)[:] = variances / centring.scale**2
         return Moments(self._likelihood(covariance, data), n, centring)
+
+    def _is_factored(self, data: Observations, whole: Moments | None) -> bool:
+        is_plain = whole is None and self.pattern.is_one_block and not (self.needs_em(data) or self.uses_ranks)
+        return is_plain and self.band.size >= max(FEWEST_FACTORED, len(data))
 
     def _pairwise(self, data: Observations, residuals: Array, centring: Centring, n: float) -> Moments:
         rows, others = data.values.reshape(data.n_replicates, -1), None

@@ -197,13 +197,20 @@ def sums_by(labels: Array, values: Array, count: int) -> Array:
 
 def means_by(labels: Array, values: Array, count: int) -> Array:
     """As `sums_by`, skipping NaN; NaN where nothing is seen. A second pass makes the mean of a constant exact."""
-    unseen, means = np.isnan(values), np.zeros((count, values.shape[1]))
-    counts = np.bincount(labels, minlength=count)[:, None] - sums_by(labels, unseen, count)
-    for _ in range(2):
-        residuals = values - by_row(means, labels)
+    counts, means = np.bincount(labels, minlength=count)[:, None], sums_by(labels, values, count)
+    unseen = np.isnan(values) if np.isnan(means).any() else None
+    if unseen is not None:
+        counts, means = counts - sums_by(labels, unseen, count), sums_by(labels, zero_filled(values), count)
+    means = means / np.maximum(counts, 1)
+    residuals = values - by_row(means, labels)
+    if unseen is not None:
         residuals[unseen] = 0.0
-        means += sums_by(labels, residuals, count) / np.maximum(counts, 1)
-    return np.where(counts > 0, means, np.nan)
+    return np.where(counts > 0, means + sums_by(labels, residuals, count) / np.maximum(counts, 1), np.nan)
+
+
+def zero_filled(values: Array) -> Array:
+    """With 0 for NaN; the array itself if it has none."""
+    return np.where(unseen, 0.0, values) if (unseen := np.isnan(values)).any() else values
 
 
 def by_row(table: Array, labels: Array) -> Array:

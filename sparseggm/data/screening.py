@@ -8,9 +8,9 @@ import pandas as pd
 
 from sparseggm.data.dependence import design_effects
 from sparseggm.data.design import Design, Moments
-from sparseggm.data.observations import Observations, means_by
+from sparseggm.data.observations import Observations, by_row, means_by
 from sparseggm.data.outliers import find_outliers, likeliest_columns
-from sparseggm.data.skew import mostly_one_value, noise_of_rare_values, with_normal_scores
+from sparseggm.data.skew import give_normal_scores, mostly_one_value, noise_of_rare_values
 from sparseggm.data.suspects import misfit
 
 
@@ -52,7 +52,7 @@ def without_outliers(
     if design.margins == "clr":
         return data, Screening(is_applied=apply)
     if (fault := misfit(data.values)) and apply:
-        raise ValueError(f"{fault} robust=False fits the table as it is.")
+        raise ValueError(f"{fault} robust=False, or --no-robust, fits the table as it is.")
     searched = data if apply else likeliest_columns(data)
     outliers = find_outliers(searched)
     found = Screening([] if outliers is None else outliers.listed(searched, labels), is_applied=apply, fault=fault)
@@ -79,19 +79,14 @@ def screened(design: Design, data: Observations, found: Screening, scores: bool)
     centring = design.learn_centring(data)
     with np.errstate(all="ignore"):
         residuals = centring.residuals(data)
-        units = np.sqrt(means_by(data.group, residuals**2, data.group.max() + 1))[data.group]
+        units = by_row(np.sqrt(means_by(data.group, residuals**2, data.group.max() + 1)), data.group)
     if not (np.isfinite(units) & (units > 0)).all():
         return data, found  # `moments` names the column.
     residuals /= units
-    if scores and design.margins == "gaussian":
-        residuals, columns = with_normal_scores(data, residuals)
-        if len(columns):
-            values = data.values.copy()
-            values[:, columns] = centring.restore(residuals * units, data)[:, columns]
-            data, found = (
-                replace(data, values=values),
-                replace(found, skewed=[data.layout.variables[j] for j in columns]),
-            )
+    if scores and design.margins == "gaussian" and (columns := give_normal_scores(data, residuals)):
+        values = centring.restore(residuals * units, data)
+        np.copyto(values, data.values, where=~np.isin(np.arange(values.shape[1]), columns))
+        data, found = replace(data, values=values), replace(found, skewed=[data.layout.variables[j] for j in columns])
     if not data.follows.any():
         # Each batch's means use up a row, whatever S is divided by.
         n_means = len(np.unique(data.strata)) - len(data.counts)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparseggm.data.margins import NormalScores
 from sparseggm.data.nuisance import autocorrelation
-from sparseggm.data.observations import Observations
+from sparseggm.data.observations import Observations, zero_filled
 from sparseggm.linalg.band import Array
 
 # The statistic of Jarque and Bera (1980) passes this in about one normal column of 300.
@@ -12,22 +12,28 @@ _CLEARLY_SKEWED = 18.0
 # The values of so persistent a series say where it has been, and not how its noise is distributed.
 _WANDERING = 0.9
 _RARE_KURTOSIS = 4.0
+_BATCH = 2**23
 
 
-def with_normal_scores(data: Observations, residuals: Array) -> tuple[Array, Array]:
-    """The residuals, with scores of the same spread in the columns that need them; and those columns.
+def give_normal_scores(data: Observations, residuals: Array) -> list[int]:
+    """Put scores of the same spread in place of the columns that need them, and list those columns.
 
     A time course is judged by its innovations, since a series that wanders looks skewed when they are normal.
     """
-    before = _departure(data, residuals)
-    columns = np.flatnonzero((before > _CLEARLY_SKEWED) & (autocorrelation(data, residuals) < _WANDERING))
-    if len(columns) == 0:
-        return residuals, columns
-    scores = NormalScores.learn(residuals[:, columns]).forward(residuals[:, columns])
-    scores *= np.nanstd(residuals[:, columns], axis=0) / np.nanstd(scores, axis=0)
-    helps, guarded = _departure(data, scores) < before[columns] / 2, residuals.copy()
-    guarded[:, columns[helps]] = scores[:, helps]
-    return guarded, columns[helps]
+    found = []
+    # A few columns at a time, since the steps below would take several copies of a large table.
+    for some in np.array_split(np.arange(residuals.shape[1]), min(1 + residuals.size // _BATCH, residuals.shape[1])):
+        values = residuals[:, some[0] : some[-1] + 1]
+        before = _departure(data, values)
+        columns = np.flatnonzero(before > _CLEARLY_SKEWED)
+        columns = columns[autocorrelation(data, values[:, columns]) < _WANDERING]
+        if len(columns):
+            scores = NormalScores.learn(values[:, columns]).forward(values[:, columns])
+            scores *= np.nanstd(values[:, columns], axis=0) / np.nanstd(scores, axis=0)
+            helps = _departure(data, scores) < before[columns] / 2
+            values[:, columns[helps]] = scores[:, helps]
+            found += some[columns[helps]].tolist()
+    return found
 
 
 def mostly_one_value(values: Array) -> Array:
@@ -42,7 +48,7 @@ def noise_of_rare_values(residuals: Array, is_tied: Array) -> Array | None:
 
     No transform spreads such a column out, and two coincidences of rare values would pass for an edge.
     """
-    values = np.nan_to_num(residuals)
+    values = zero_filled(residuals)
     squares = values * values
     squares /= np.maximum(squares.mean(axis=0), 1e-300)
     is_rare = is_tied & (np.einsum("ij,ij->j", squares, squares) > _RARE_KURTOSIS * len(values))
@@ -56,7 +62,7 @@ def _departure(data: Observations, residuals: Array) -> Array:
     """Jarque and Bera's statistic, but light tails do no harm and do not count."""
     if data.follows.any():
         residuals = (residuals - autocorrelation(data, residuals) * data.previous(residuals))[data.follows]
-    n, values = np.maximum(np.isfinite(residuals).sum(axis=0), 1), np.nan_to_num(residuals)
+    n, values = np.maximum(np.isfinite(residuals).sum(axis=0), 1), zero_filled(residuals)
     squares = values * values
     variances = np.maximum(squares.sum(axis=0) / n, 1e-100)
     skewness = np.einsum("ij,ij->j", squares, values) / n / variances**1.5

@@ -7,10 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from sparseggm.data.covariates import code_covariates
 from sparseggm.data.observations import Layout, Observations
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.memory import require_memory
+
+# Of a table, at the peak of a fit.
+_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,20 @@ def no_column(name: Hashable, columns: Iterable[Hashable]) -> ValueError:
     return ValueError(f"The table has no column {name!r}. {hint}")
 
 
-def as_pandas_or_array(X: Any) -> Any:
-    """An Arrow table or a Polars frame as a DataFrame, and an array with NaN at its mask or gaps. The rest as it is."""
+def as_pandas_or_array(X: Any, roles: Sequence[Hashable] = ()) -> Any:
+    """Arrow, Polars and AnnData tables as a DataFrame, and a sparse or masked array as a plain one, with NaN for gaps.
+
+    An AnnData takes the columns that have `roles` from its `obs`.
+    """
+    if hasattr(X, "obs") and hasattr(X, "var_names"):
+        if X.X is None:
+            raise ValueError("The AnnData has nothing in X. Put one of its layers there, or pass X.to_df(layer).")
+        table = pd.DataFrame(as_pandas_or_array(X.X[:]), X.obs_names, X.var_names, copy=False)
+        named = [name for name in dict.fromkeys(roles) if name in X.obs]
+        return pd.concat([X.obs[named], table], axis=1) if named else table
+    if sparse.issparse(X):
+        require_memory(_COPIES * np.prod(X.shape, dtype=float), f"A table of {X.shape[0]:,} rows, once it is centred,")
+        return X.astype(float).toarray(order="C")
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
         return X.to_pandas()
     if hasattr(type(X), "collect"):

@@ -25,6 +25,7 @@ from sparseggm.estimators.network import Network
 from sparseggm.estimators.parameters import BOOLEAN, NON_NEGATIVE, NONE, Kind, estimator, one_of, parameter
 from sparseggm.linalg.band import Array, Band, Toeplitz
 from sparseggm.penalties import Penalty
+from sparseggm.runtime.progress import Stage
 from sparseggm.runtime.threads import threads_for
 from sparseggm.selection.criteria import CRITERIA, make_criterion
 from sparseggm.selection.elastic import elastic
@@ -132,7 +133,7 @@ class GraphicalModel(FittedModel):
     random_state: Any = parameter(
         None, kinds.whole_number(0) | _GENERATOR | NONE, "For StARS, the bootstrap and `sample`."
     )
-    verbose: int = parameter(0, kinds.whole_number(0) | BOOLEAN, "Show progress from the start.")
+    verbose: int = parameter(0, kinds.whole_number(0) | BOOLEAN, "Show progress from the start, and in a log too.")
 
     _attributes: ClassVar[str] = """
 precision_, covariance_, partial_correlation_ : ndarray
@@ -189,7 +190,8 @@ path_ : DataFrame
         self
         """
         started = self._begin()
-        self._fit_task(*self._pose(*self._prepare(X, groups)), started)
+        with Stage("fitting", self.verbose):
+            self._fit_task(*self._pose(*self._prepare(X, groups)), started)
         return self
 
     def _begin(self) -> float:
@@ -216,7 +218,7 @@ path_ : DataFrame
         return self._is_automatic and not is_plain if self.robust == "auto" else bool(self.robust)
 
     def _prepare(self, X: Any, groups: Any = None) -> tuple[Design, Observations, Screening]:
-        X = as_pandas_or_array(X)
+        X = as_pandas_or_array(X, self._roles.columns)
         data = self._read(X, None)
         layout, given = data.layout, data.source >= 0
         if isinstance(X, pd.DataFrame):
@@ -259,7 +261,8 @@ path_ : DataFrame
         self._set_features(layout.variables)
         design = self._design(layout, None)
         moments = design.from_covariance(S, check_number(n, "n", positive=True))
-        self._fit_task(self._task(design, moments, None, layout), layout, started)
+        with Stage("fitting", self.verbose):
+            self._fit_task(self._task(design, moments, None, layout), layout, started)
         return self
 
     def _task(self, design: Design, moments: Moments, data: Observations | None, layout: Layout) -> Task:

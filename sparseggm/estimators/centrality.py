@@ -104,6 +104,8 @@ def _along_paths(graph: Any, p: int, paths: bool | None) -> dict[str, Array]:
 def predictability(network: Network) -> Array:
     """The share of each node's variance that its neighbours explain, under the model (Haslbeck and Waldorp 2018)."""
     solution, p = network.solution, len(network.layout.variables)
+    if not solution.converged:  # The matrix may have no inverse.
+        return np.full(n_networks(network) * p, np.nan)
     diagonal = solution.diagonal.reshape(solution.band.shape[:2])
     if solution.low_rank is not None:  # Hidden variables predict nothing.
         diagonal = diagonal - solution.low_rank.diagonal(axis1=1, axis2=2)

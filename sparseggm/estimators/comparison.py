@@ -20,6 +20,7 @@ from sparseggm.estimators.course import TimeCourseModel
 from sparseggm.estimators.dynamic import DynamicGGM
 from sparseggm.estimators.static import SparseGGM
 from sparseggm.estimators.var import GraphicalVAR
+from sparseggm.runtime.progress import progress
 from sparseggm.selection.criteria import make_criterion
 from sparseggm.selection.search import Selection
 from sparseggm.structures import Lag, Structure
@@ -108,7 +109,8 @@ def compare(
     >>> compare(series, {"first": {"order": 1}, "second": {"order": 2}}, DynamicGGM()).winner
     'second'
     """
-    X, estimator = as_pandas_or_array(X), SparseGGM() if estimator is None else estimator
+    estimator = SparseGGM() if estimator is None else estimator
+    X = as_pandas_or_array(X, estimator._roles.columns)
     models = _usual_models(X, estimator) if models is None else models
     if not models or not criteria:
         raise ValueError("compare needs at least one model and one criterion.")
@@ -127,7 +129,7 @@ def compare(
     designs, (_, given, found) = _alike([each[:2] for each in prepared.values()]), next(iter(prepared.values()))
     # Normal scores depend on the centring, so the first model's serve them all.
     scored, found = screened(designs[0], given, found, scores=True)
-    for (name, model), design in zip(fitted.items(), designs, strict=True):
+    for (name, model), design in progress(zip(fitted.items(), designs, strict=True), "models", total=len(fitted)):
         started, (_, data, screening) = model._begin(), prepared[name]
         if np.array_equal(data.values, given.values, equal_nan=True):
             data, screening = replace(data, values=scored.values), replace(screening, skewed=found.skewed)

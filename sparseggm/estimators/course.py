@@ -148,7 +148,7 @@ between_ : SparseGGM or None
         """
         if not isinstance(steps, Integral) or steps < 1 or not (level is None or 0 < level < 1):
             raise ValueError("steps must be a positive whole number, and level must lie between 0 and 1.")
-        history = as_pandas_or_array(history)
+        history = as_pandas_or_array(history, self._roles.columns)
         network, data = self._course, self._read_new(history)
         if data.covariates is not None:
             raise ValueError("A forecast would need the covariates' future. Add rows for those times, and use impute.")

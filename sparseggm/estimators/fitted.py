@@ -33,7 +33,7 @@ class FittedModel(BaseEstimator):
 
     def _read_new(self, X: Any) -> Observations:
         """The rows of X for the fitted model. Where both name their columns, the names decide."""
-        X, known = as_pandas_or_array(X), self.network_.layout
+        X, known = as_pandas_or_array(X, self._roles.columns), self.network_.layout
         if isinstance(X, pd.DataFrame) and not self._roles.columns:
             names = list(X.columns)
             if not is_matched_by_position(names, known.variables):
@@ -65,7 +65,7 @@ class FittedModel(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "fit"
+        tags.input_tags.allow_nan, tags.input_tags.sparse = self.missing == "fit", True
         return tags
 
     @property
@@ -264,7 +264,7 @@ class FittedModel(BaseEstimator):
             Both like X, and pandas DataFrames if X is an Arrow table or a Polars frame. An observed value stays as it
             is, with a standard error of 0.
         """
-        X, n_variables = as_pandas_or_array(X), len(self.network_.layout.variables)
+        X, n_variables = as_pandas_or_array(X, self._roles.columns), len(self.network_.layout.variables)
         is_matrix = not isinstance(X, pd.DataFrame) and np.ndim(X) == 2
         if is_matrix and self._roles.columns and np.shape(X)[1] > n_variables:  # Some columns hold the roles.
             filled, errors = self.impute(pd.DataFrame(X))

@@ -186,7 +186,7 @@ def advice(network: Network) -> list[str]:
     testing = f"{ranking}, and {syntax('fdr=0.1', '--fdr 0.1')} keeps those that pass at that false discovery rate."
     if network.path and facts.n < _FEW_SAMPLES and n_possible > 0:
         opening = f"With n = {facts.n:.3g}," if n_edges else f"The graph is empty, but with n = {facts.n:.3g}"
-        return [f"{opening} only very strong edges can show: a missing one is no evidence of independence. {testing}"]
+        return [f"{opening} only very strong edges can show: a missing one is no evidence of independence. {ranking}."]
     if n_edges == 0 and n_possible > 0:
         if network.path:
             return [f"The graph is empty: no edge improves the fit enough for {facts.criterion.upper()}. {testing}"]

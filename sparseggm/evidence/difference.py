@@ -18,9 +18,10 @@ from sparseggm.evidence.difference_groups import Groups, read_groups
 from sparseggm.evidence.stability import every_pair, unfitted
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
+from sparseggm.runtime.progress import progress
 from sparseggm.runtime.seeds import generator
 from sparseggm.runtime.threads import one_thread
-from sparseggm.runtime.workers import progress, run_each
+from sparseggm.runtime.workers import run_each
 from sparseggm.selection.refitting import FullFitter, correlations_at
 from sparseggm.selection.task import Task
 

@@ -59,7 +59,8 @@ class Groups:
 
 def read_groups(X: Any, group: Any, paired: Hashable | None, model: GraphicalModel) -> Groups:
     """The group becomes part of the model's batch, so that it has its own means, and replicates' labels may restart."""
-    table, group = _as_table(as_pandas_or_array(X), group, model)
+    named = [*model._roles.columns, *(name for name in (group, paired) if isinstance(name, str))]
+    table, group = _as_table(as_pandas_or_array(X, named), group, model)
     own = model._roles
     subject = [] if paired is None or paired in own.columns else [paired]
     roles = replace(own, group=group, time=[*own.time, *subject])  # All that matters here is that it is no variable.

@@ -13,6 +13,7 @@ from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.network import Network
 from sparseggm.estimators.static import SparseGGM
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.progress import Stage
 from sparseggm.selection.significance import AllTests
 from sparseggm.selection.task import Task
 
@@ -63,8 +64,9 @@ def edge_tests(X: Any, estimator: GraphicalModel | None = None) -> pd.DataFrame:
         raise ValueError(f"estimator must be one of sparseggm's, such as SparseGGM(), not {estimator!r}.")
     model = SparseGGM() if estimator is None else clone(estimator)
     model._begin()
-    task, layout = model._pose(*model._prepare(X))
-    tests = model._test_edges(task, may_rank=True)
+    with Stage("testing edges", model.verbose):
+        task, layout = model._pose(*model._prepare(X))
+        tests = model._test_edges(task, may_rank=True)
     if tests.method == "shrinkage":
         warnings.warn(
             "The samples are too few to tell direct edges from indirect ones, so the pairs are ranked by shrinkage. "

@@ -10,7 +10,7 @@ from sparseggm.runtime.jit import kernel, subroutine
 
 # Eliminating a variable sparsely pays while it has fewer neighbours than this share of those that remain.
 _DENSEST_ELIMINATED = 1 / 14
-_SMALLEST_SPARSE = 100
+_SMALLEST_SPARSE, _SMALLEST_SPLIT = 100, 2000
 
 
 def symmetric_matrix(side: int, rows: Array, columns: Array, values: Array) -> sparse.csr_array:
@@ -40,6 +40,19 @@ def sparse_log_det(side: int, rows: Array, columns: Array, values: Array) -> flo
     core = np.zeros((n_left, n_left))
     _write_core(spans, indices, entries, core)
     return log_det + dense_log_det(core, overwrite=True)
+
+
+def log_det_by_blocks(blocks: Blocks, rows: Array, columns: Array, values: Array) -> float:
+    """`sparse_log_det` of a matrix within these blocks. Large ones go alone, or they would share one dense core."""
+    p, is_large = len(blocks.order), blocks.sides >= _SMALLEST_SPARSE
+    if p < _SMALLEST_SPLIT or len(blocks.bounds) == 2:
+        return sparse_log_det(p, rows, columns, values)
+    parts, places = np.where(is_large, blocks.firsts, -1), np.where(is_large, blocks.places - blocks.firsts, 0)
+    places[~is_large] = np.arange(p - is_large.sum())
+    (labels, sides), order = np.unique(parts, return_counts=True), np.argsort(parts[rows], kind="stable")
+    entries = np.split(order, np.searchsorted(parts[rows[order]], labels[1:]))
+    pairs = zip(sides.tolist(), entries, strict=True)
+    return sum(sparse_log_det(side, places[rows[at]], places[columns[at]], values[at]) for side, at in pairs)
 
 
 def _by_rows(side: int, rows: Array, columns: Array, values: Array, capacity: int) -> tuple[Array, Array, Array]:

@@ -52,7 +52,7 @@ def _select(G: Array, diagonal: Array, costs: Array, least: Array, work: Array, 
         for i in range(len(c)):
             if scores[i] > top:
                 best, top = i, scores[i]
-        if k == len(chosen) or not top > least[k]:
+        if k == len(chosen) or not top > least[k] or variances[k] <= _COLLINEAR * variances[0]:
             return k
         row, new, scale = G[best], L[k], 1 / np.sqrt(d[best])
         for i in range(len(c)):

@@ -1,24 +1,14 @@
-"""Spread work over joblib's workers, with a progress bar once it proves slow."""
+"""Spread work over joblib's workers."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import Parallel, delayed
-from tqdm import tqdm
 
 from sparseggm.runtime.threads import one_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_PATIENCE_SECONDS = 3
-
-
-def progress(items: Iterable[Item], label: str, verbose: int = 0, total: int | None = None) -> Any:
-    """Iterate with a bar on standard error: at once if `verbose`, else on a terminal after a few seconds."""
-    if verbose:
-        return tqdm(items, desc=label, total=total)
-    return tqdm(items, desc=label, total=total, delay=_PATIENCE_SECONDS, leave=False, disable=None)
 
 
 def run_each(

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.progress import Stage
 from sparseggm.selection.pilots import Pilot
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
@@ -28,7 +29,8 @@ class PathFitter:
 
     def __init__(self, task: Task, tuning: Tuning) -> None:
         self.task, self.tuning = task, tuning
-        pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern)
+        with Stage("pilot"):
+            pilot = tuning.pilot(task) if tuning.adaptive else Pilot(task.problem.pattern)
         self.pilot, self._penalised = pilot._replace(start=None), pilot.start
         self.problem = replace(task.problem, pattern=self.pilot.pattern) if tuning.adaptive else task.problem
         self._refitted: Fit | None = None

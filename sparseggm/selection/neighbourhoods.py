@@ -9,6 +9,7 @@ from scipy.special import betaincc, betainccinv
 from sparseggm.core.pattern import Pattern
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.stepwise import ForwardSelection, Steps
+from sparseggm.runtime.progress import progress
 
 # The cost of a regression grows with the square of its steps.
 MOST_STEPS = 48
@@ -34,7 +35,7 @@ def candidates(S: Array, pattern: Pattern, noise: Array | None, n: float) -> Can
     p, floor, df = len(S), np.log(len(S)) / n, np.maximum(n - 2 - np.arange(min(MOST_STEPS, int(n / 4)) + 1), 1)
     least = -np.expm1(-np.log(n * p) / (df[:-1] + 1))
     named, rivals, shares = [], [], np.zeros((p, len(least)))
-    for j, steps in enumerate(regressions(S, pattern, noise, range(p), [least] * p)):
+    for j, steps in enumerate(progress(regressions(S, pattern, noise, range(p), [least] * p), "screening", total=p)):
         others, n_steps = np.flatnonzero(steps.scores > 1 / n), len(steps.chosen)
         scores, most = steps.scores[others], 2 * n_steps + _RUNNERS_UP
         if len(others) > most and n_steps < MOST_STEPS:

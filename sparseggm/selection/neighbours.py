@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.stepwise import ForwardSelection
 from sparseggm.runtime.jit import kernel
 
 # It lets variables copy each other.
@@ -48,9 +49,15 @@ class Neighbourhoods:
         return stdtrit(max(self.n - 2, 1), levels / 2) ** 2
 
     def _selected(self, nodes: Array, barred: Array) -> Array:
-        table, C = np.full((len(nodes), max(self.most, 1)), -1), np.ascontiguousarray(self.covariance)
-        nodes, barred = np.ascontiguousarray(nodes), np.ascontiguousarray(barred)
-        _select(C, self.allowed, self.forced, self._thresholds, float(self.n), nodes, barred, table)
+        table, C = np.full((len(nodes), max(self.most, 1)), -1), self.covariance
+        selection, df = ForwardSelection(C, self.most), np.maximum(self.n - 2 - np.arange(self.most), 1.0)
+        for row, (i, others) in enumerate(zip(nodes, barred, strict=True)):
+            costs = np.where(self.allowed[i], 1.0, np.inf)
+            costs[others] = np.inf
+            costs[self.forced[i] & self.allowed[i]] = 0.0
+            costs[i] = np.inf
+            chosen = selection.run(C[i], C[i, i], costs, self._thresholds[i] / (self._thresholds[i] + df)).chosen
+            table[row, : len(chosen)] = chosen
         return table
 
     def around(self, focal: Array) -> tuple[Array, Array]:
@@ -70,43 +77,6 @@ def conditional_covariances(covariance: Array, focal: Array, table: Array, lists
     out, counts = np.empty((len(focal), focal.shape[1], focal.shape[1])), np.empty(len(focal))
     _condition(np.ascontiguousarray(covariance), np.ascontiguousarray(focal), table, lists, out, counts)
     return out, counts
-
-
-@kernel
-def _select(
-    C: Array, allowed: Array, forced: Array, squares: Array, n: float, nodes: Array, barred: Array, table: Array
-) -> None:
-    side, most = len(C), table.shape[1]
-    basis, shared, left, variances = np.empty((most, side)), np.empty(side), np.empty(side), np.empty(side)
-    for k in range(side):
-        variances[k] = C[k, k]
-    for row, i in enumerate(nodes):
-        for k in range(side):
-            shared[k], left[k] = C[i, k], variances[k]
-        for k in barred[row]:
-            if k != i and not forced[i, k]:
-                left[k] = 0.0
-        for size in range(most):
-            best, gain = -1, left[i] * squares[i] / (squares[i] + max(n - size - 2, 1.0))
-            for k in range(side):
-                if allowed[i, k] and left[k] > 1e-6 * variances[k]:
-                    if forced[i, k]:
-                        best = k
-                        break
-                    if shared[k] ** 2 > gain * left[k]:
-                        best, gain = k, shared[k] ** 2 / left[k]
-            if best < 0 or left[i] < 1e-6 * variances[i]:
-                break
-            table[row, size], new, root = best, basis[size], np.sqrt(left[best])
-            for k in range(side):
-                new[k] = C[best, k] / root
-            for earlier in basis[:size]:
-                factor = earlier[best] / root
-                for k in range(side):
-                    new[k] -= factor * earlier[k]
-            for k in range(side):
-                shared[k] -= new[i] * new[k]
-                left[k] -= new[k] ** 2
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 
 from sparseggm.data.design import Design
 from sparseggm.data.nuisance import Nuisance
-from sparseggm.data.observations import Observations, ranges
+from sparseggm.data.observations import Observations, ranges, zero_filled
 from sparseggm.data.windows import WindowDesign
 from sparseggm.linalg.band import Array
 from sparseggm.selection.task import Task
@@ -81,7 +81,7 @@ class Replicates(Units):
         """As if at random, and whatever the table's own order or units; but serial rows stay with their neighbours."""
         if self.task.screening.is_serial:
             return super()._order()
-        residuals = np.nan_to_num(self.task.moments.centring.residuals(self.data), copy=False)
+        residuals = zero_filled(self.task.moments.centring.residuals(self.data))
         cubes = np.einsum("ij,ij,ij->i", residuals, residuals, residuals)
         sizes = np.abs(np.bincount(self.data.replicate, cubes))
         return np.argsort(np.sin(1e3 * sizes / max(sizes.mean(), 1e-300)), kind="stable")

@@ -10,8 +10,8 @@ import numpy as np
 from sparseggm.core.problem import NoOptimumError, Problem
 from sparseggm.core.solution import Solution
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.progress import progress
 from sparseggm.runtime.threads import threads_for
-from sparseggm.runtime.workers import progress
 from sparseggm.solvers import alpha_max, solve_problem, solve_within_budget, warn_if_uncertified
 
 
@@ -86,7 +86,7 @@ def trace_path(problem: Problem, values: list[float], as_budgets: bool, solver: 
     failures: dict[float, str] = {}
     last = None
     with threads_for(problem.band.width):
-        for value in progress(sorted(set(values), reverse=not as_budgets), "path"):
+        for value in progress(sorted(set(values), reverse=not as_budgets), "path", total=len(set(values))):
             try:
                 if as_budgets:
                     last = solve_within_budget(problem, value, solver, tol, last)

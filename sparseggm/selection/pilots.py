@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import betainc, betainccinv
 
 from sparseggm.core.conditional import WindowLikelihood
 from sparseggm.core.joint import JointLikelihood
@@ -16,6 +16,8 @@ from sparseggm.core.solution import Solution
 from sparseggm.core.var import VarLikelihood, as_strips, contemporaneous, process_of
 from sparseggm.data.design import Design, Moments
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.stepwise import ForwardSelection
+from sparseggm.runtime.memory import require_memory
 from sparseggm.selection.neighbourhoods import candidates
 from sparseggm.selection.path import falling_alphas, top_of_grid
 from sparseggm.selection.stopping import CLEAR_LEAD, EarlyStopping
@@ -31,6 +33,8 @@ _OWN_LAG_BONUS = 1.5
 # Of the effects that a stepwise pilot keeps, this share may be false.
 _PILOT_FALSE_DISCOVERIES = 0.2
 _ROUNDS = 2
+# In standard errors. A fainter edge of the pilot is almost surely false, and would only lengthen the path.
+_FAINT = 0.6
 # Edges enter at about this multiple of the forecast alpha, since the others are still shrunk.
 _EARLY_ENTRY = 3.0
 
@@ -82,6 +86,7 @@ def _screened_pilot(task: Task) -> Pilot:
     As in the scaled lasso (Sun and Zhang 2012), a variable's penalty follows its residual's size.
     """
     pattern, band, noise, fit = task.problem.pattern, task.problem.band, task.moments.noise, None
+    require_memory(4 * band.n_cells, f"A search over {band.size:,} variables")
     for _ in range(_ROUNDS if task.needs_em else 1):  # The first moments of a table with gaps are only a guess.
         S = (task.moments if fit is None else fit.moments).likelihood.covariance[0]
         cells, alpha, variances = candidates(S, pattern, noise, task.n)
@@ -90,7 +95,8 @@ def _screened_pilot(task: Task) -> Pilot:
         problem = replace(task.problem, pattern=pattern.reweighted(cells, factors), alpha=task.pilot_alpha or alpha)
         fit = task.fit(problem, fit, task.rough_tol)
     assert fit is not None
-    weighted = _adaptive_weights(pattern, fit.solution, noise)
+    is_clear = np.abs(fit.solution.partial_correlations()) > _FAINT / np.sqrt(max(task.n, 100))
+    weighted = _adaptive_weights(pattern, fit.solution, noise).restricted_to(fit.solution.cells[is_clear])
     return Pilot.of(weighted, fit)._replace(first_alpha=_first_alpha(fit, weighted, variances), start=fit)
 
 
@@ -98,7 +104,9 @@ def _first_alpha(pilot: Fit, weighted: Pattern, variances: Array) -> float:
     """Where EBIC should come within `CLEAR_LEAD` of its least value, if the edges enter one by one."""
     solution, band = pilot.solution, pilot.problem.band
     weights = weighted.weights_of(solution.cells)
-    cells, values, weights = solution.cells[weights > 0], solution.values[weights > 0], weights[weights > 0]
+    cells, values, weights = (
+        each[(weights > 0) & (weights < np.inf)] for each in (solution.cells, solution.values, weights)
+    )
     if len(cells) == 0:
         return np.inf
     rows, columns = band.positions(cells)
@@ -215,27 +223,15 @@ def _by_evidence(pattern: Pattern, fit: Fit, correlations: Array) -> Pilot:
 def _forward_selection(X: Array, Y: Array, allowed: Array, forced: Array, n: float) -> Array:
     """For each column of Y, the columns of X that it takes: the `forced`, and then one at a time by their t tests.
 
-    All the equations step together, and the procedure of Benjamini and Hochberg (1995) says where each stops.
+    The procedure of Benjamini and Hochberg (1995) says where each equation stops.
     """
-    p, equations, norms = Y.shape[1], np.arange(Y.shape[1]), np.einsum("rc,rc->c", X, X)
-    residuals, left, basis = Y.T.copy(), np.tile(norms, (p, 1)), np.empty((p, 0, len(X)))
-    chosen, p_values, worst = np.zeros(allowed.shape, dtype=bool), np.ones(allowed.shape), np.zeros(p)
-    for size in range(1, max(int(n / 4), forced.sum(axis=1).max()) + 1):
-        gains = np.where(
-            allowed & ~chosen & (left > 1e-10 * norms), (residuals @ X) ** 2 / np.maximum(left, 1e-300), -1
-        )
-        picks = np.where(forced & (gains >= 0), np.inf, gains).argmax(axis=1)
-        gain, total, df = gains[equations, picks], np.einsum("jr,jr->j", residuals, residuals), max(n - size - 1, 1)
-        tests = 2 * stdtr(df, -np.sqrt(df * np.maximum(gain, 0) / np.maximum(total - gain, 1e-300)))
-        worst = np.where(forced[equations, picks], worst, np.maximum(worst, tests))
-        if not (going := (gain >= 0) & (worst < _PILOT_FALSE_DISCOVERIES)).any():
-            break
-        chosen[equations[going], picks[going]], p_values[equations[going], picks[going]] = True, worst[going]
-        new = X.T[picks] - (basis.mT @ (basis @ X.T[picks][:, :, None]))[:, :, 0]
-        new *= (going / np.maximum(np.linalg.norm(new, axis=1), 1e-300))[:, None]
-        residuals -= new * np.einsum("jr,jr->j", new, residuals)[:, None]
-        left -= (new @ X) ** 2
-        basis = np.concatenate([basis, new[:, None]], axis=1)
-    ordered = np.sort(p_values[chosen & ~forced])
+    df = np.maximum(n - 2 - np.arange(min(max(int(n / 4), forced.sum(axis=1).max()), X.shape[1])), 1)
+    least, selection = betainccinv(0.5, df / 2, _PILOT_FALSE_DISCOVERIES), ForwardSelection(X.T @ X, len(df))
+    costs, p_values = np.where(allowed, ~forced, np.inf), np.full(allowed.shape, np.inf)
+    for j, (products, variance) in enumerate(zip(Y.T @ X, np.einsum("rj,rj->j", Y, Y), strict=True)):
+        chosen, variances, _ = selection.run(products, variance, costs[j], least)
+        tests = betainc(df[: len(chosen)] / 2, 0.5, variances[1:] / variances[:-1])
+        p_values[j, chosen] = np.maximum.accumulate(np.where(forced[j, chosen], 0.0, tests))
+    ordered = np.sort(p_values[np.isfinite(p_values) & ~forced])
     passed = ordered <= _PILOT_FALSE_DISCOVERIES * np.arange(1, len(ordered) + 1) / max((allowed & ~forced).sum(), 1)
-    return forced | (chosen & (p_values <= ordered[passed].max(initial=-1.0)))
+    return forced | (p_values <= ordered[passed].max(initial=-1.0))

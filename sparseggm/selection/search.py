@@ -11,8 +11,8 @@ import numpy as np
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.penalty import Penalty
 from sparseggm.core.problem import NoOptimumError
+from sparseggm.runtime.progress import progress
 from sparseggm.runtime.threads import threads_for
-from sparseggm.runtime.workers import progress
 from sparseggm.selection.fitter import PathFitter, UnfitSupportError
 from sparseggm.selection.path import falling_alphas, top_of_grid
 from sparseggm.selection.pilots import ADAPTIVE_POWER

@@ -15,6 +15,7 @@ from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.data.design import Moments
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.progress import Stage, interruptible
 from sparseggm.selection.neighbourhoods import MOST_STEPS, regressions
 from sparseggm.selection.parts import Replicates
 from sparseggm.selection.search import Selection
@@ -36,7 +37,8 @@ class Fold(NamedTuple):
 
 def shrink(selection: Selection) -> Selection:
     """The values of a refitted graph."""
-    return shrunk(selection, selection.fit.problem, *_best_ridge(selection.fit))
+    with Stage("shrinking"):
+        return shrunk(selection, selection.fit.problem, *_best_ridge(selection.fit))
 
 
 def _best_ridge(fit: Fit) -> tuple[float, float]:
@@ -100,7 +102,7 @@ def folds_of(fit: Fit) -> Iterator[Fold]:
     for training, held_out in Replicates(task, data).splits(_FOLDS):
         growth, mean = len(rows) / len(training), (total - rows[held_out].sum(axis=0)) / len(training)
         removed = np.vstack([rows[held_out], mean * np.sqrt(len(training))]) * np.sqrt(growth / n)
-        moments = removed.T @ removed
+        moments = interruptible(len(S), np.matmul, removed.T, removed)
         for k, row in enumerate(moments):  # In place, since a wide table has no room for temporaries.
             row[:] = S[k] + (growth - 1) * products[k] - row
         # A variable that is flat in this fold keeps a little of its variance.

@@ -13,6 +13,7 @@ from sparseggm.data.observations import Observations
 from sparseggm.data.screening import Screening
 from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.progress import progress
 from sparseggm.solvers import solve_problem, solve_within_budget
 
 MAX_EM_STEPS = 500
@@ -100,11 +101,11 @@ class Task:
             return Fit(self, problem, solution, self.moments, solution.loss)
 
         moments, last, anderson = self.moments if start is None else start.moments, np.inf, Anderson(_EM_MEMORY)
-        for n_steps in range(1, MAX_EM_STEPS + 1):
+        for n_steps in progress(range(1, MAX_EM_STEPS + 1), "EM step"):
             solution = solve(replace(problem, likelihood=moments.likelihood), start=solution)
             expected, loss = self.design.expected(self.data, moments, solution)
             objective = loss + solution.objective - solution.loss
-            if abs(last - objective) <= 0.1 * tol:
+            if abs(last - objective) <= max(0.1 * self.tol, 0.5 * tol * (tol > self.tol)):
                 return Fit(self, problem, solution, moments, loss, n_steps)
             moments, last = _extrapolated(anderson, self.moments, moments, expected), objective
         return Fit(self, problem, replace(solution, converged=False), moments, loss, n_steps)

@@ -11,19 +11,19 @@ from scipy.special import ndtr, ndtri, stdtrit
 from sparseggm.core.information import inverse_root
 from sparseggm.core.problem import NoOptimumError
 from sparseggm.linalg.band import Array
+from sparseggm.runtime.progress import progress
 from sparseggm.runtime.seeds import generator
 from sparseggm.runtime.threads import threads_for
-from sparseggm.runtime.workers import progress, run_each
+from sparseggm.runtime.workers import run_each
 from sparseggm.selection.bias import bias_of_correlations
 from sparseggm.selection.parts import Replicates, Windows, resampled_units
 from sparseggm.selection.refitting import Refitter, correlations_at
+from sparseggm.selection.samples import LEVEL_COST
 from sparseggm.selection.search import Selection
 from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Tuning
 
 _NEEDS_MAXIMUM = "Wald intervals need an unpenalised fit: use alpha=0 with a Support, or refit=True, or the bootstrap."
-# The information that an unknown level takes from its series, in transitions: more than 1, as the series persists.
-_LEVEL_COST = 3
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def check_wald(task: Task) -> None:
 
 
 def _spent_on_levels(task: Task) -> float:
-    return 0.0 if task.moments.centring.levels is None else _LEVEL_COST * task.observations("Wald").n_replicates
+    return 0.0 if task.moments.centring.levels is None else LEVEL_COST * task.observations("Wald").n_replicates
 
 
 def wald(fit: Fit, level: float) -> Uncertainty:

@@ -9,10 +9,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from sparseggm.core.box import Box, Links, find_links
+from sparseggm.core.factored import FactoredLikelihood
 from sparseggm.core.pattern import Listed
 from sparseggm.core.problem import Problem
 from sparseggm.linalg.band import Array
 from sparseggm.linalg.blocks import Blocks, blocks_of, one_block
+from sparseggm.runtime.memory import require_memory
 
 # Copying the blocks out costs more than it saves for fewer variables, or where one holds this share of them.
 _FEWEST_SPLIT, _LARGEST_SHARE = 32, 0.9
@@ -34,7 +36,10 @@ class Boxes(Protocol):
 
 def boxes_of(problem: Problem) -> Boxes:
     band, pattern, two_sided = problem.band, problem.pattern, float(not problem.non_negative)
-    S = band.to_dense(problem.likelihood.covariance)
+    likelihood = problem.likelihood
+    if isinstance(likelihood, FactoredLikelihood) and likelihood.is_implicit and pattern.weights is None:
+        return _Factored(likelihood, problem.alpha, two_sided)
+    S = band.to_dense(likelihood.covariance)
     if isinstance(listed := pattern.weights, Listed):
         return _Listed(S, problem.alpha * listed.weights, two_sided, *band.positions(listed.cells))
     if pattern.weights is None and band.n_times == 1:
@@ -107,7 +112,45 @@ class _Listed(_Dense):
         return Box(blocks, self._centre[entries], self.limits[entries], self.two_sided, cells, starts)
 
 
+@dataclass
+class _Factored:
+    """Nothing of side p is formed, unless the graph is connected."""
+
+    likelihood: FactoredLikelihood
+    alpha: float
+    two_sided: float
+
+    @property
+    def variances(self) -> Array:
+        return self.likelihood.variances
+
+    def links(self) -> Links:
+        """In single precision, with room for its rounding: a link too many only joins two components."""
+        (p, n), unit = self.likelihood.root.shape, self.variances.max()
+        limit = np.float32(self.alpha / unit - (n + 4) * np.finfo(np.float32).eps)
+        components, n_links, greatest = np.arange(p), 0, 0.0
+        for first, panel in self.likelihood.panels(np.float32):
+            sizes = np.abs(panel, out=panel) if self.two_sided else panel
+            found = np.flatnonzero(sizes > limit)
+            n_links, greatest = n_links + len(found), max(greatest, float(sizes.ravel()[found].max(initial=0.0)))
+            rows, columns = (components[first + end] for end in np.divmod(found, sizes.shape[1]))
+            components = _components(components.max() + 1, rows[rows != columns], columns[rows != columns])[components]
+            sides = np.bincount(components)
+            require_memory(3 * int(sides @ sides), f"A network that connects {sides.max():,} variables")
+        return Links(components, max(greatest * unit / self.alpha, 1.0) if self.alpha else 1.0, 2 * n_links / p)
+
+    def covariance(self, blocks: Blocks) -> Array:
+        if len(blocks.bounds) == 2:
+            return self.likelihood.covariance.ravel()
+        packed = np.empty(blocks.size)
+        for square, variables in zip(blocks.squares(packed), np.split(blocks.order, blocks.bounds[1:-1]), strict=True):
+            square[:] = self.likelihood.block(variables)
+        return packed
+
+    def box(self, blocks: Blocks) -> Box:
+        return Box(blocks, self.covariance(blocks), np.full(len(blocks.order), self.alpha), self.two_sided)
+
+
 def _components(p: int, rows: Array, columns: Array) -> Array:
-    """Of the graph with these edges, which are listed by increasing row."""
-    graph = csr_array((np.ones(len(rows)), columns, np.searchsorted(rows, np.arange(p + 1))), shape=(p, p))
+    graph = csr_array((np.ones(len(rows)), (rows, columns)), shape=(p, p))
     return connected_components(graph, directed=False)[1].astype(np.int64)

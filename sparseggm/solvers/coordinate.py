@@ -21,6 +21,7 @@ from sparseggm.linalg.band import Array, Band
 from sparseggm.linalg.blocks import Blocks
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
+from sparseggm.runtime.progress import SMALLEST_SLOW_SIDE, Stage, interruptible
 from sparseggm.solvers.boxes import Boxes, boxes_of, split
 from sparseggm.solvers.columns import Progress, Status, Workspace, descend
 from sparseggm.solvers.regressions import Regressions
@@ -152,7 +153,7 @@ def _descend_until_certified(
     target, most_neighbours = tol * min(max((p / 120) ** 6, 1e-6), 1.0), 256
     while True:
         workspace = Workspace.for_neighbours(p, most_neighbours)
-        status = descend(box, W, regressions, progress, target / p, MAX_SWEEPS, careful, workspace)
+        status = _descend(box, W, regressions, progress, target / p, careful, workspace)
         if status == Status.INDEFINITE:
             return None
         if status == Status.OUT_OF_CAPACITY:
@@ -161,8 +162,22 @@ def _descend_until_certified(
             else:
                 most_neighbours *= 2
             continue
-        solution = certify(problem, box, *regressions.precision(), W)
+        solution = interruptible(p, certify, problem, box, *regressions.precision(), W)
         change = float(progress.expected.sum())
         if solution.gap <= tol or progress.n_sweeps.max() >= MAX_SWEEPS or change == 0:
             return solution, regressions
         target = change * max(0.5 * tol / solution.gap, 1e-3)
+
+
+def _descend(
+    box: Box, W: Array, regressions: Regressions, progress: Progress, target: float, careful: bool, workspace: Workspace
+) -> Status:
+    arguments, p = (box, W, regressions, progress, target, MAX_SWEEPS, careful, workspace), len(workspace.w)
+    if p < SMALLEST_SLOW_SIDE:
+        return descend(*arguments)
+    try:
+        with Stage("sweep", detail=lambda: f"{progress.n_sweeps.max() + 1:.0f}"):
+            return interruptible(p, descend, *arguments)
+    except KeyboardInterrupt:
+        progress.n_sweeps[:] = MAX_SWEEPS  # The kernel then stops after its sweep.
+        raise

@@ -1,6 +1,6 @@
 """ADMM, for problems with a second penalty (Boyd, Parikh, Chu, Peleato and Eckstein 2011).
 
-It alternates the proximal map of the likelihood  with that of the two penalties
+It alternates the proximal map of the likelihood with that of the two penalties
 together. Anderson's method extrapolates the whole state. Everything is on the correlation scale.
 """
 
@@ -19,6 +19,7 @@ from sparseggm.core.solution import Solution
 from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
+from sparseggm.runtime.progress import interruptible
 
 MAX_STEPS = 3000
 _RHO = 0.6
@@ -145,7 +146,7 @@ class _Joint(_Smooth):
             if self.rho * np.vdot(move, move) <= reach:
                 Q = self._vectors
                 return self._value + Q @ (self._slopes * (Q.mT @ move @ Q)) @ Q.mT
-        eigenvalues, self._vectors = np.linalg.eigh(shifted)
+        eigenvalues, self._vectors = interruptible(shifted.shape[-1], np.linalg.eigh, shifted)
         roots = np.sqrt(eigenvalues**2 + 4 * self.weights / self.rho)
         self.spectrum = (eigenvalues + roots) / 2
         self._slopes = (self.spectrum[:, :, None] + self.spectrum[:, None]) / (roots[:, :, None] + roots[:, None])

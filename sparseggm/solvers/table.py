@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.runtime.threads import threads_for
@@ -107,6 +108,10 @@ def conic_backend(problem: Problem, solver: str) -> str | None:
 
 def alpha_max(problem: Problem) -> float:
     """The least alpha at which every penalised parameter is zero, leaving second penalties and constraints aside."""
+    pattern, likelihood = problem.pattern, problem.likelihood
+    is_plain = pattern.ties is None and pattern.weights is None and not pattern.band.order
+    if is_plain and isinstance(likelihood, JointLikelihood):
+        return likelihood.largest_covariance(problem.non_negative)
     gradient = None if problem.pattern.has_exempt_edges else problem.likelihood.gradient_without_edges()
     if gradient is None:
         null = replace(problem.unpenalised_part(), constraints=None, coupling=None)

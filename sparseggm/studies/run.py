@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from sparseggm.runtime.workers import progress
+from sparseggm.runtime.progress import progress
 from sparseggm.studies.journal import Journal
 from sparseggm.studies.trial import Trial, TruthSource
 
