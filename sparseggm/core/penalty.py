@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from sparseggm.core.pattern import Pattern
 from sparseggm.core.precision import Precision
 from sparseggm.core.proximal import DualAscent, ProximalStep, SoftThreshold
 from sparseggm.linalg.band import Array, Band
+from sparseggm.linalg.blocks import components
 
 
 class Terms(NamedTuple):
@@ -189,6 +189,10 @@ class Penalty:
         matrix.eliminate_zeros()
         return matrix[:, :n]
 
+    @cached_property
+    def _adjoint(self) -> sparse.csr_array:
+        return self.operator.T.tocsr()
+
     def cost(self, matrix: Precision) -> float:
         return self.weight * float(self.value(self.operator @ matrix.strips().ravel()))
 
@@ -203,17 +207,23 @@ class Penalty:
         y = self.prox(z + multiplier, np.full(len(z), self.weight))
         u = z + multiplier - y
         conjugate = float(u @ y - self.weight * self.value(y))
-        return Terms(parameters, None, classes[parameters != 0], u, self.matrix(pattern).T @ u, conjugate)
+        tilt = np.bincount(pattern.labels.ravel(), self._adjoint @ u, len(parameters) + 1)[:-1]
+        return Terms(parameters, None, classes[parameters != 0], u, tilt, conjugate)
 
     def _classes(self, pattern: Pattern, vanishing: Array) -> Array:
         """Label alike the parameters that the `vanishing` rows of D make equal. The last label is that of zero."""
-        D, labels, n = self.operator, pattern.labels.ravel(), len(pattern.representatives)
-        sizes = np.diff(D.indptr)
-        rows = np.flatnonzero(vanishing & ((sizes == 1) | ((sizes == 2) & (D.sum(axis=1) == 0))))
+        labels, n = np.append(pattern.labels, len(pattern.representatives)), len(pattern.representatives)
+        rows, ends = self._equalities
+        ends = labels[ends[:, vanishing[rows]]]
+        return components(n + 1, *ends[:, ends[0] != ends[1]])
+
+    @cached_property
+    def _equalities(self) -> tuple[Array, Array]:
+        """The rows of D that are one cell or the difference of two, and those cells. -1 stands for zero."""
+        D, sizes = self.operator, np.diff(self.operator.indptr)
+        rows = np.flatnonzero((sizes == 1) | ((sizes == 2) & (D.sum(axis=1) == 0)))
         first, last = D.indptr[rows], D.indptr[rows + 1] - 1
-        ends = labels[D.indices[first]], np.where(last > first, labels[D.indices[last]], n)
-        links = sparse.coo_array((np.ones(len(rows)), ends), shape=(n + 1, n + 1))
-        return connected_components(links, directed=False)[1]
+        return rows, np.array([D.indices[first], np.where(last > first, D.indices[last], -1)])
 
     def dual_point(self, matrix: Precision, dual: Array, feasible: Callable[[Array], Array]) -> Array:
         """A point near `dual` that meets the dual's constraints, of which `feasible` imposes the L1 penalty's."""

@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.jit import kernel
@@ -50,6 +52,13 @@ class Blocks(NamedTuple):
         result = np.empty(self.size)
         _gather(packed, old, old.places[self.order], self, result)
         return result
+
+
+def components(n: int, rows: Array, columns: Array) -> Array:
+    """A label for each of n nodes, alike where these edges connect them."""
+    starts, neighbours = np.append(0, np.bincount(rows, minlength=n).cumsum()), columns[np.argsort(rows, kind="stable")]
+    graph = csr_array((np.ones(len(rows)), neighbours, starts), shape=(n, n))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def blocks_of(labels: Array) -> Blocks:

@@ -30,15 +30,19 @@ class _Norms(Penalty):
     def groups(self) -> Array:
         return self._definition[1]
 
+    @property
+    def norm_weights(self) -> Array:
+        return self._definition[2]
+
     def _lengths(self, z: Array) -> Array:
-        return np.abs(z) if len(self._definition[2]) == len(z) else np.sqrt(np.bincount(self.groups, z * z))
+        return np.abs(z) if len(self.norm_weights) == len(z) else np.sqrt(np.bincount(self.groups, z * z))
 
     def value(self, z: Array) -> float:
-        return float(self._definition[2] @ self._lengths(z))
+        return float(self.norm_weights @ self._lengths(z))
 
     def prox(self, z: Array, steps: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            return z * np.fmax(1 - steps * (self._definition[2] / self._lengths(z))[self.groups], 0.0)
+            return z * np.fmax(1 - steps * (self.norm_weights / self._lengths(z))[self.groups], 0.0)
 
     def expression(self, z: Any) -> Any:
         import cvxpy as cp

@@ -17,6 +17,8 @@ from sparseggm.solvers.table import SolverError
 SHRINKAGES = ("lasso", "scad", "mcp")
 _COLLINEAR_ALPHA = 1e-3
 _MAX_REWEIGHTINGS = 30
+# In standard errors.
+_NEGLIGIBLE_SHRINKAGE = 0.01
 SCAD_A, MCP_GAMMA = 3.7, 3.0
 
 
@@ -49,10 +51,14 @@ class PathFitter:
             except NoOptimumError as error:
                 yield alpha, error
 
-    def is_exhausted(self, fit: Fit) -> bool:
+    def is_exhausted(self, alpha: float, fit: Fit) -> bool:
         """Whether every smaller alpha would give this same estimate."""
-        is_full = len(fit.solution.cells) == self.problem.pattern.n_parameters
-        return is_full and self.problem.coupling is None and (self.tuning.refit or not fit.n_edges)
+        pattern = self.problem.pattern
+        if self.problem.coupling is None:
+            return len(fit.solution.cells) == pattern.n_parameters and (self.tuning.refit or not fit.n_edges)
+        # A second penalty may hold some edges at zero for good.
+        weights = pattern.cell_weights
+        return self.tuning.refit and alpha * weights[weights < np.inf].max() * np.sqrt(fit.n) < _NEGLIGIBLE_SHRINKAGE
 
     def penalised(self, alpha: float, tol: float) -> Fit:
         fit = self._penalised = self.task.fit(self.problem.at(alpha), self._penalised, tol)

@@ -66,10 +66,12 @@ def _by_noise(problem: Problem, noise: Array | None) -> Problem:
     return replace(problem, pattern=replace(problem.pattern, weights=problem.pattern.cell_weights * np.sqrt(noise)))
 
 
-def _adaptive_weights(pattern: Pattern, pilot: Solution, noise: Array | None) -> Pattern:
-    """Weights 1 / partial correlation², each times the `noise` of its cell."""
-    factors = 1.0 if noise is None else noise.ravel()[pilot.cells]
-    return pattern.reweighted(pilot.cells, factors * np.abs(pilot.partial_correlations()) ** -ADAPTIVE_POWER)
+def _adaptive_weights(task: Task, pilot: Solution, faint: float) -> Pattern:
+    """Weights 1 / partial correlation², each times the noise of its cell. Edges under `faint` errors become zeros."""
+    sizes, noise = np.abs(pilot.partial_correlations()), task.moments.noise
+    kept = sizes > faint / np.sqrt(max(task.n_values / pilot.band.n_variables, 100))
+    factors = sizes**-ADAPTIVE_POWER * (1.0 if noise is None else noise.ravel()[pilot.cells])
+    return task.problem.pattern.reweighted(pilot.cells[kept], factors[kept])
 
 
 def lasso_pilot(task: Task) -> Pilot:
@@ -77,7 +79,8 @@ def lasso_pilot(task: Task) -> Pilot:
         with suppress(NoOptimumError):  # An indefinite S may need a larger alpha.
             return _screened_pilot(task)
     pilot = _best_lasso(task, _by_noise(task.problem, task.moments.noise))
-    return Pilot.of(_adaptive_weights(task.problem.pattern, pilot.solution, task.moments.noise), pilot)
+    faint = 0.0 if task.problem.is_lasso else _FAINT / 3  # A second penalty shrinks true edges too.
+    return Pilot.of(_adaptive_weights(task, pilot.solution, faint), pilot)
 
 
 def _screened_pilot(task: Task) -> Pilot:
@@ -95,8 +98,7 @@ def _screened_pilot(task: Task) -> Pilot:
         problem = replace(task.problem, pattern=pattern.reweighted(cells, factors), alpha=task.pilot_alpha or alpha)
         fit = task.fit(problem, fit, task.rough_tol)
     assert fit is not None
-    is_clear = np.abs(fit.solution.partial_correlations()) > _FAINT / np.sqrt(max(task.n, 100))
-    weighted = _adaptive_weights(pattern, fit.solution, noise).restricted_to(fit.solution.cells[is_clear])
+    weighted = _adaptive_weights(task, fit.solution, _FAINT)
     return Pilot.of(weighted, fit)._replace(first_alpha=_first_alpha(fit, weighted, variances), start=fit)
 
 
@@ -104,9 +106,8 @@ def _first_alpha(pilot: Fit, weighted: Pattern, variances: Array) -> float:
     """Where EBIC should come within `CLEAR_LEAD` of its least value, if the edges enter one by one."""
     solution, band = pilot.solution, pilot.problem.band
     weights = weighted.weights_of(solution.cells)
-    cells, values, weights = (
-        each[(weights > 0) & (weights < np.inf)] for each in (solution.cells, solution.values, weights)
-    )
+    kept = (weights > 0) & (weights < np.inf)
+    cells, values, weights = solution.cells[kept], solution.values[kept], weights[kept]
     if len(cells) == 0:
         return np.inf
     rows, columns = band.positions(cells)

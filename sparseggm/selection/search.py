@@ -21,7 +21,7 @@ from sparseggm.selection.task import Fit, Task
 from sparseggm.selection.tuning import Scorer, Tuning, UndefinedCriterionError
 
 _STEP = 0.85
-_MOST_DOUBLINGS = 6
+_MOST_DOUBLINGS, _PATIENCE = 6, 3
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,17 @@ def fit_once(task: Task, tuning: Tuning) -> Selection:
         return replace(selection, notes=[note])
 
 
-def search(task: Task, tuning: Tuning) -> Selection:
-    """The best estimate among the given alphas, or along the automatic grid until the criterion stops it."""
+def search(task: Task, tuning: Tuning, near: float = np.inf) -> Selection:
+    """The best estimate among the given alphas, or along the automatic grid until the criterion stops it.
+
+    The grid is entered a little above `near`, the best alpha of a similar search, or where the pilot expects it.
+    """
     criterion, is_automatic = tuning.criterion, tuning.alpha is None
     scorer, stopping = criterion.scorer(task, tuning), criterion.stopping_rule(task)
     fitter = PathFitter(task, tuning)
     grid = _automatic_grid(fitter) if is_automatic else np.unique(np.asarray(tuning.alpha, float))[::-1].tolist()
-    first = sum(alpha >= fitter.pilot.first_alpha for alpha in grid[1:]) * (is_automatic and criterion.measures_fit)
+    first = max(sum(alpha >= fitter.pilot.first_alpha for alpha in grid[1:]), sum(alpha > near for alpha in grid[2:]))
+    first *= is_automatic and criterion.measures_fit
     rows: list[dict[str, Any]] = []
     notes: list[str] = []
 
@@ -109,16 +113,17 @@ def search(task: Task, tuning: Tuning) -> Selection:
         has_passed = stopping.should_stop() or (first > 0 and rise(trial) > CLEAR_LEAD)
         # Among persistent series, edges may help only together, and the criterion rises before it falls.
         is_early = criterion.measures_fit and fitter.pilot.beats(trial.fit)
-        if is_automatic and ((has_passed and not is_early) or fitter.is_exhausted(trial.fit)):
+        if is_automatic and ((has_passed and not is_early) or fitter.is_exhausted(trial.alpha, trial.fit)):
             break
     else:
         if best is not None and len(rows) > 1 and best.alpha == rows[-1]["alpha"]:
             notes.append("The best alpha is the smallest that was tried.")
-    if best is None or best.alpha == grid[first]:  # The pilot's forecast may have been too low.
+    if best is None or best.alpha == grid[first]:  # The grid may have been entered too low.
+        worse: set[int] = set()
         for trial in trials(grid[:first][::-1]):
-            if rise(trial) > CLEAR_LEAD:
+            best, worse = (best, worse | {trial.fit.df}) if rise(trial) > 0 else (trial, set())
+            if rise(trial) > CLEAR_LEAD or len(worse) == _PATIENCE:
                 break
-            best = best if rise(trial) > 0 else trial
     if best is None:
         raise NoOptimumError(notes[0])
 
@@ -154,7 +159,11 @@ def _search_strengths(task: Task, tuning: Tuning, coupling: Penalty) -> Selectio
     selections: dict[float, Selection] = {}
 
     def value_at(strength: float) -> float:
-        selections[strength] = search(task.with_strength(strength), tuning)
+        own, near = task.with_strength(strength), np.inf
+        if selections and coupling.strength is None:  # It is twice or half the best strength so far.
+            known = min(selections.values(), key=lambda selection: selection.value)
+            own, near = replace(own, pilot_alpha=known.pilot_alpha if tuning.adaptive else None), known.alpha
+        selections[strength] = search(own, tuning, near)
         return selections[strength].value
 
     if coupling.strength is not None:

@@ -5,15 +5,13 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from sparseggm.core.box import Box, Links, find_links
 from sparseggm.core.factored import FactoredLikelihood
 from sparseggm.core.pattern import Listed
 from sparseggm.core.problem import Problem
 from sparseggm.linalg.band import Array
-from sparseggm.linalg.blocks import Blocks, blocks_of, one_block
+from sparseggm.linalg.blocks import Blocks, blocks_of, components, one_block
 from sparseggm.runtime.memory import require_memory
 
 # Copying the blocks out costs more than it saves for fewer variables, or where one holds this share of them.
@@ -93,11 +91,11 @@ class _Listed(_Dense):
     def links(self) -> Links:
         p, sizes = len(self.S), np.abs(self._centre) if self.two_sided else self._centre
         linked = (sizes > self.limits) & (self.rows != self.columns)
-        sizes, limits, components = sizes[linked], self.limits[linked], np.zeros(p, np.int64)
+        sizes, limits, labels = sizes[linked], self.limits[linked], np.zeros(p, np.int64)
         if p >= _FEWEST_SEARCHED:
-            components = _components(p, self.rows[linked], self.columns[linked])
+            labels = components(p, self.rows[linked], self.columns[linked])
         with np.errstate(divide="ignore"):
-            return Links(components, (sizes / limits).max(initial=1.0), 2 * len(sizes) / p)
+            return Links(labels, (sizes / limits).max(initial=1.0), 2 * len(sizes) / p)
 
     def box(self, blocks: Blocks) -> Box:
         offsets = blocks.places[self.columns] - blocks.places[self.rows]
@@ -128,16 +126,16 @@ class _Factored:
         """In single precision, with room for its rounding: a link too many only joins two components."""
         (p, n), unit = self.likelihood.root.shape, self.variances.max()
         limit = np.float32(self.alpha / unit - (n + 4) * np.finfo(np.float32).eps)
-        components, n_links, greatest = np.arange(p), 0, 0.0
+        labels, n_links, greatest = np.arange(p), 0, 0.0
         for first, panel in self.likelihood.panels(np.float32):
             sizes = np.abs(panel, out=panel) if self.two_sided else panel
             found = np.flatnonzero(sizes > limit)
             n_links, greatest = n_links + len(found), max(greatest, float(sizes.ravel()[found].max(initial=0.0)))
-            rows, columns = (components[first + end] for end in np.divmod(found, sizes.shape[1]))
-            components = _components(components.max() + 1, rows[rows != columns], columns[rows != columns])[components]
-            sides = np.bincount(components)
+            rows, columns = (labels[first + end] for end in np.divmod(found, sizes.shape[1]))
+            labels = components(labels.max() + 1, rows[rows != columns], columns[rows != columns])[labels]
+            sides = np.bincount(labels)
             require_memory(3 * int(sides @ sides), f"A network that connects {sides.max():,} variables")
-        return Links(components, max(greatest * unit / self.alpha, 1.0) if self.alpha else 1.0, 2 * n_links / p)
+        return Links(labels, max(greatest * unit / self.alpha, 1.0) if self.alpha else 1.0, 2 * n_links / p)
 
     def covariance(self, blocks: Blocks) -> Array:
         if len(blocks.bounds) == 2:
@@ -149,8 +147,3 @@ class _Factored:
 
     def box(self, blocks: Blocks) -> Box:
         return Box(blocks, self.covariance(blocks), np.full(len(blocks.order), self.alpha), self.two_sided)
-
-
-def _components(p: int, rows: Array, columns: Array) -> Array:
-    graph = csr_array((np.ones(len(rows)), (rows, columns)), shape=(p, p))
-    return connected_components(graph, directed=False)[1].astype(np.int64)

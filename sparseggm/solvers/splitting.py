@@ -20,6 +20,7 @@ from sparseggm.linalg.anderson import Anderson
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
 from sparseggm.runtime.progress import interruptible
+from sparseggm.solvers import smoothing
 
 MAX_STEPS = 3000
 _RHO = 0.6
@@ -28,6 +29,7 @@ _MEMORY = 8
 _LARGEST_START = 1e3
 _STEPS_BETWEEN_BALANCING = 5
 _STEPS_BETWEEN_CHECKS = 100
+_CRAWLS = "ADMM crawls here"
 
 
 def accepts(problem: Problem) -> bool:
@@ -35,14 +37,26 @@ def accepts(problem: Problem) -> bool:
 
 
 def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | None:
+    """Where Newton's method applies, it takes over once it would have been cheaper, and keeps the path from there."""
+    if (patience := smoothing.steps_worth(problem)) < MAX_STEPS:
+        if start is None or start.warm_start != _CRAWLS:
+            start = _iterate(problem, start, tol, int(patience) + 1)
+            if start is not None and start.gap <= tol:
+                return start
+        if start is not None and (solution := smoothing.solve(problem, start, tol)) and solution.gap <= tol:
+            return replace(solution, warm_start=_CRAWLS)
+    return _iterate(problem, start, tol, MAX_STEPS)
+
+
+def _iterate(problem: Problem, start: Solution | None, tol: float, most: int) -> Solution | None:
     splitting = _Splitting(problem, start)
     state, penalties, anderson = splitting.state, splitting.penalties, Anderson(_MEMORY)
     best, threshold, reach = None, 3 * tol, 0.0
-    for n_steps in range(1, MAX_STEPS + 1):
+    for n_steps in range(1, most + 1):
         step = splitting.step(state, reach)
         residual = splitting.likelihood.rho * float(step @ step)
         reach = min(1.0, 10 * np.sqrt(residual))
-        if residual <= threshold or n_steps % _STEPS_BETWEEN_CHECKS == 0:
+        if residual <= threshold or n_steps % _STEPS_BETWEEN_CHECKS == 0 or n_steps == most:
             solution = problem.certify_coupled(penalties.parameters, penalties.z, penalties.multiplier)
             best = solution if best is None or solution.gap <= best.gap else best
             if solution.gap <= tol:
