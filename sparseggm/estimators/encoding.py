@@ -6,10 +6,8 @@ import inspect
 import warnings
 from typing import Any, NoReturn
 
-import networkx as nx
 import numpy as np
 import pandas as pd
-import sklearn.model_selection
 from scipy import sparse
 
 from sparseggm import penalties, structures
@@ -22,11 +20,6 @@ _CLASSES: dict[str, Any] = {
     name: getattr(module, name) for module in (structures, penalties) for name in module.__all__ if name != "EFFECTS"
 }
 _CLASSES |= {"Combined": Combined, "Indicator": Indicator}
-_SPLITTERS = {
-    name: kind
-    for name, kind in vars(sklearn.model_selection).items()
-    if inspect.isclass(kind) and hasattr(kind, "get_n_splits")
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,8 +62,6 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return encode(list(value), arrays)
         case pd.DataFrame():
             return tagged("frame", [value.to_numpy(), value.index, value.columns])
-        case nx.Graph():
-            return tagged("graph", [list(value), list(value.edges())])
         case datetime.datetime() | np.datetime64():
             return tagged("timestamp", pd.Timestamp(value).isoformat())
         case datetime.date():
@@ -83,7 +74,12 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return tagged("period", [str(value), value.freqstr])
         case Unsaved():
             return tagged("unsaved", value.description)
+    # Every fit imports this file, and few need these libraries.
+    import networkx as nx
+
     name = type(value).__name__
+    if isinstance(value, nx.Graph):
+        return tagged("graph", [list(value), list(value.edges())])
     if sparse.issparse(value):
         matrix = sparse.coo_array(value)
         return tagged("sparse", [matrix.data, matrix.row, matrix.col, matrix.shape])
@@ -91,7 +87,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         return tagged(
             name, {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
         )
-    if _SPLITTERS.get(name) is type(value):
+    if _splitters().get(name) is type(value):
         keys = inspect.signature(type(value)).parameters
         if all(hasattr(value, key) for key in keys):
             return tagged(name, {key: getattr(value, key) for key in keys})
@@ -110,10 +106,19 @@ def decode(encoded: Any, arrays: Any) -> Any:
     kind, value = encoded["type"], decode(encoded["value"], arrays)
     if kind == "array":
         return arrays[value]
-    return _DECODERS[kind](value) if kind in _DECODERS else (_CLASSES | _SPLITTERS)[kind](**value)
+    return _DECODERS[kind](value) if kind in _DECODERS else (_CLASSES.get(kind) or _splitters()[kind])(**value)
 
 
-def _graph(parts: list[Any]) -> nx.Graph:
+def _splitters() -> dict[str, Any]:
+    from sklearn import model_selection
+
+    kinds = vars(model_selection).items()
+    return {name: kind for name, kind in kinds if inspect.isclass(kind) and hasattr(kind, "get_n_splits")}
+
+
+def _graph(parts: list[Any]) -> Any:
+    import networkx as nx
+
     graph = nx.empty_graph(parts[0])
     graph.add_edges_from(parts[1])
     return graph

@@ -9,7 +9,7 @@ support finishes the job. An infinite slope forbids that sign.
 import numpy as np
 
 from sparseggm.linalg.band import Array
-from sparseggm.runtime.jit import kernel, subroutine
+from sparseggm.runtime.jit import inlined, kernel, subroutine
 
 # The `workspace` for n unknowns has n columns, and this many rows more than that.
 SPARE_ROWS = 5
@@ -48,7 +48,7 @@ def solve_lasso(
     return True
 
 
-@subroutine
+@inlined
 def _coordinate_pass(G: Array, residual: Array, above: Array, below: Array, x: Array, order: Array) -> float:
     """Minimise over each coordinate in turn, and return about twice the gain."""
     # Each step waits for the last, so the one residual that it needs is worked out ahead of the rest.
@@ -77,7 +77,7 @@ def nearest_slopes(x: Array, wanted: Array, above: Array, below: Array, out: Arr
         out[i] = nearest_slope(x[i], wanted[i], above[i], below[i])
 
 
-@subroutine
+@inlined
 def _solve_on_support(
     G: Array, residual: Array, above: Array, below: Array, x: Array, workspace: Array, support: Array
 ) -> bool:
@@ -141,7 +141,7 @@ def cholesky(L: Array, n: int) -> bool:
     return True
 
 
-@subroutine
+@inlined
 def _drop_from_cholesky(L: Array, dropped: int, m: int, cosines: Array, sines: Array) -> None:
     """Remove one variable, leaving m: move the later rows up, and rotate them back to a triangle."""
     for a in range(dropped, m):

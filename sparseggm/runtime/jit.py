@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,8 +21,6 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
-# A later run that needs one more small kernel has no pause to explain.
-_NOTICEABLE_SECONDS = 0.5
 
 
 def kernel(function: Function) -> Function:
@@ -66,25 +63,19 @@ def cache_folder() -> str | None:
 class _Compiling(event.Listener):
     """Explains the pause of a first run. Numba sends no event when it loads from its cache."""
 
-    said = False
-    depth, seconds, since = 0, 0.0, 0.0
-
-    def on_start(self, started: event.Event) -> None:
-        self._count_time(started, 1)
+    is_first_run: bool | None = None
 
     def on_end(self, ended: event.Event) -> None:
-        self._count_time(ended, -1)
+        pass
 
-    def _count_time(self, compilation: event.Event, deeper: int) -> None:
+    def on_start(self, started: event.Event) -> None:
         # Everybody's compilations come here, and a function made by `exec` has no module.
-        if not str(compilation.data["dispatcher"].py_func.__module__).startswith("sparseggm."):
+        if not str(started.data["dispatcher"].py_func.__module__).startswith("sparseggm."):
             return
-        now = time.monotonic()
-        self.seconds += now - self.since if self.depth else 0.0
-        self.depth, self.since = self.depth + deeper, now
-        if self.seconds > _NOTICEABLE_SECONDS and not self.said:
-            self.said = True
-            print("sparseggm: compiling for this machine; later runs skip this.", file=sys.stderr)
+        if self.is_first_run is None:
+            self.is_first_run = (folder := cache_folder()) is None or not any(Path(folder).rglob("*.nbi"))
+            if self.is_first_run:
+                print("sparseggm: compiling for this machine; later runs skip most of this.", file=sys.stderr)
 
 
 event.register("numba:compile", _Compiling())

@@ -51,7 +51,7 @@ def solve(problem: Problem, start: Solution | None, tol: float) -> Solution | No
 def _iterate(problem: Problem, start: Solution | None, tol: float, most: int) -> Solution | None:
     splitting = _Splitting(problem, start)
     state, penalties, anderson = splitting.state, splitting.penalties, Anderson(_MEMORY)
-    best, threshold, reach = None, 3 * tol, 0.0
+    best, threshold, reach = None, tol / 2, 0.0
     for n_steps in range(1, most + 1):
         step = splitting.step(state, reach)
         residual = splitting.likelihood.rho * float(step @ step)
