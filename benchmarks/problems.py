@@ -68,9 +68,9 @@ def tcell_covariance(n_genes: int = 58, n_times: int = 10) -> np.ndarray:
     return rows.T @ rows / 44
 
 
-def connected_band(p: int, n: int) -> np.ndarray:
-    """n rows of a chain with a lag of 1 and of 7, drawn without any matrix of side p."""
-    rows = np.random.default_rng(0).standard_normal((p, n))
-    for j in range(7, p):
-        rows[j] += 0.45 * rows[j - 1] - 0.35 * rows[j - 7]
-    return np.ascontiguousarray(rows.T)
+def expression(p: int, n: int, n_factors: int = 3) -> np.ndarray:
+    """n rows like gene expression: modules of 50 variables, and a few factors that touch them all."""
+    rng = np.random.default_rng(p)
+    rows = np.repeat(rng.standard_normal((n, p // 50)), 50, axis=1) * rng.uniform(0.3, 1, p) * rng.choice([-1, 1], p)
+    rows += rng.standard_normal((n, n_factors)) @ rng.normal(0, 0.3, (n_factors, p))
+    return rows + rng.standard_normal((n, p))

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 import plain
 import structured
+import wide
 import workflows
 from manual import RESULTS, publish
 from matplotlib.figure import Figure
-from problems import correlation
+from problems import correlation, expression
 
 import sparseggm as sg
 from sparseggm.simulate import ground_truth, named_graph
@@ -23,12 +24,15 @@ from sparseggm.structures import Dynamic
 SUITES = {
     suite.__name__: suite
     for suite in [
-        *[generators.largest, workflows.growth],  # These measure memory, so they go first.
+        *[generators.largest, wide.widest, wide.wide],  # These measure memory, so they go first.
         *[plain.fits, plain.paths, plain.estimator, plain.other_peers],
         *[structured.chains, structured.second_penalties, structured.large_conic],
         *[
             workflows.searches,
             workflows.courses,
+            workflows.growth,
+            workflows.gaps,
+            workflows.evidence,
             workflows.cores,
             workflows.command_line,
             generators.completions,
@@ -40,6 +44,7 @@ PEERS = [
     "glassoFast",
     "glasso",
     "huge",
+    "GeneNet",
     "scikit-learn",
     "GraphicalLassoCV",
     "GGLasso",
@@ -59,6 +64,7 @@ TARGETS = {
 def warm_up() -> None:
     """Load every compiled kernel, so that no timing includes it."""
     sg.solve(correlation("chain 600 100"), 0.4)
+    sg.SparseGGM().fit(expression(300, 100))
     sg.DynamicGGM(criterion="icomp").fit(np.random.default_rng(0).standard_normal((40, 2)))
     for p in (5, 30):
         sg.solve(correlation(f"chain {4 * p} 100"), 0.1, Dynamic(p, 4))
@@ -102,7 +108,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     chosen, path = parser.parse_args().suites or list(SUITES), RESULTS / "speed.csv"
-    tables = dict(list(pd.read_csv(path).groupby("suite"))) if path.exists() else {}
     warm_up()
     for name in chosen:
         rows = []
@@ -112,6 +117,7 @@ def main() -> None:
                 flush=True,
             )
             rows.append({"suite": name, **asdict(row), "ratio": row.ratio})
+        tables = dict(list(pd.read_csv(path).groupby("suite"))) if path.exists() else {}
         tables[name] = pd.DataFrame(rows)
         results = pd.concat([tables[suite] for suite in SUITES if suite in tables]).fillna({"remark": ""})
         results.to_csv(path, index=False, float_format="%.4g")

@@ -1,7 +1,6 @@
-"""What users run: searches, studies, the command line, and very large inputs."""
+"""What users run: searches, studies, the command line."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from peers import quietly
-from problems import HERE, connected_band, real, samples
+from problems import HERE, expression, real, samples
 from sklearn.covariance import GraphicalLassoCV
 from threadpoolctl import threadpool_limits
-from timing import Row, Timing, against, best_of, limited
+from timing import Row, against, best_of, limited
 
 import sparseggm as sg
 from sparseggm.simulate import dynamic_truth, named_graph
@@ -85,19 +84,49 @@ def _long_series(kind: type, n_times: int) -> float:
     return best_of(partial(kind().fit, series), most=3, seconds=3).seconds
 
 
-def _genome(p: int) -> Timing:
-    timing = best_of(partial(sg.SparseGGM(0.2).fit, connected_band(p, 500)), most=1)
-    assert timing.value.converged_
-    return Timing(timing.seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
-
-
 def growth() -> Iterator[Row]:
     for kind in (sg.DynamicGGM, sg.GraphicalVAR):
         short, long = _long_series(kind, 500), _long_series(kind, 20_000)
         yield Row(f"default {kind.__name__}", "T = 20,000, p = 20", "4 times T = 500", long, 4 * short)
-    small, large = (limited(partial(_genome, p), 600) for p in (2000, 20_000))
-    yield Row("genome scale", "p = 20,000, n = 500", "100 times p = 2,000", large.seconds, 100 * small.seconds)
-    yield Row("genome scale", "its memory, in GiB", "16 GiB", large.value, 16)
+
+
+def _tidy(n_people: int, n_times: int, p: int) -> pd.DataFrame:
+    truth = dynamic_truth(Dynamic(p, n_times), named_graph("chain", p), np.eye(p, k=2), random_state=0)
+    person, time = np.divmod(np.arange(n_people * n_times), n_times)
+    return pd.DataFrame(truth.draw(n_people, 0).reshape(-1, p)).assign(person=person, time=time)
+
+
+def gaps() -> Iterator[Row]:
+    """A panel in which two fifths drop out, and a diary with a quarter of its rows missed."""
+    rng, panel, diary = np.random.default_rng(0), _tidy(1200, 4, 10), _tidy(50, 80, 8)
+    last = np.where(rng.random(1200) < 0.4, rng.integers(3, size=1200), 3)
+    for case, whole, kept in [
+        ("panel, 1,200 × 4", panel, panel["time"] <= last[panel["person"]]),
+        ("diary, 50 × 80", diary, rng.random(len(diary)) > 0.25),
+    ]:
+        for kind in (sg.DynamicGGM, sg.GraphicalVAR):
+            fit = kind(time="time", replicate="person").fit
+            gappy, complete = (best_of(partial(fit, table), seconds=2).seconds for table in (whole[kept], whole))
+            yield Row(f"gaps, {kind.__name__}", case, "10 complete fits", gappy, 10 * complete)
+
+
+def evidence() -> Iterator[Row]:
+    search, booted = (
+        best_of(partial(sg.DynamicGGM(n_resamples=20, random_state=0, **TCELL, **options).fit, real("tcell")), most=1)
+        for options in ({}, {"intervals": "bootstrap"})
+    )
+    resample = (booted.seconds - search.seconds) / 20
+    yield Row("one resample", "tcell", "a quarter of the search", resample, search.seconds / 4)
+    items = real("bfi").iloc[:, :25].dropna()
+    for name, table in [("bfi", items), ("big5", real("big5")), ("p = 2,000", expression(2000, 500))]:
+        default = best_of(partial(sg.SparseGGM().fit, table), most=2).seconds
+        yield Row("edge_tests", name, "the default search", best_of(partial(sg.edge_tests, table), 2).seconds, default)
+    default, halves = best_of(partial(sg.SparseGGM().fit, items)).seconds, items.assign(half=np.arange(len(items)) % 2)
+    for work, job in [
+        ("stability", partial(sg.stability, items)),
+        ("difference_test", partial(sg.difference_test, halves, "half")),
+    ]:
+        yield Row(work, "bfi", "the default search", best_of(job, most=1).seconds, default)
 
 
 def command_line() -> Iterator[Row]:
@@ -109,7 +138,7 @@ def command_line() -> Iterator[Row]:
 
     real("tcell")
     imports = python("-c", "import numba, pandas, sklearn.base")
-    fit = ["-m", "sparseggm", "fit", HERE / "data/big5.csv", "--alpha", "0.1"]
+    fit = ["-m", "sparseggm", "fit", HERE / "data/big5.csv"]
     roles = [f"--{role}={column}" for role, column in TCELL.items()]
     yield Row("command line", "--help", "importing the libraries", python("-m", "sparseggm", "--help"), imports)
     yield Row("command line", "fit big5", "importing the libraries", python(*fit), imports)
@@ -117,9 +146,16 @@ def command_line() -> Iterator[Row]:
         "command line",
         "fit tcell",
         "importing the libraries",
-        python(*fit[:3], HERE / "data/tcell.csv", *roles, *fit[-2:]),
+        python(*fit[:3], HERE / "data/tcell.csv", *roles),
         imports,
     )
+    fused = [HERE.parent / "sparseggm/datasets/grunfeld.csv", "--time=year", "--replicate=firm", "--penalty=fused"]
+    yield Row("command line", "fit grunfeld, fused", "importing the libraries", python(*fit[:3], *fused), imports)
+    with tempfile.TemporaryDirectory() as folder:
+        first = python("-m", "sparseggm", "demo", most=1, NUMBA_CACHE_DIR=folder)
+        yield Row("command line", "demo, first run", "importing the libraries", first, imports)
+        written = python(*fit[:4], "--out", Path(folder, "results"))
+        yield Row("command line", "fit big5 --out", "importing the libraries", written, imports)
     with tempfile.TemporaryDirectory() as folder:
         yield Row(
             "command line",

@@ -222,3 +222,16 @@ def test_concave_penalties_leave_strong_edges_unshrunk(shrinkage):
     assert np.allclose(concave.precision_, on_true_graph.precision_, atol=1e-3)
     searched, lasso = sg.SparseGGM(shrinkage=shrinkage).fit(data), sg.SparseGGM(adaptive=False).fit(data)
     assert kl_divergence(precision, searched.precision_) < kl_divergence(precision, lasso.precision_)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.02])
+def test_a_fused_chain_of_persistent_series_takes_few_steps(alpha):
+    walks = (np.random.default_rng(0).standard_normal((30, 6, 2)) * [[5], *[[1]] * 5]).cumsum(axis=1).reshape(30, -1)
+    structure = Dynamic(2, 6, 2 * [Lag("free", "free")])
+    ours, conic = (
+        sg.solve(np.corrcoef(walks.T), alpha, structure, penalty=Fused(0.01), solver=solver)
+        for solver in ("auto", "conic")
+    )
+    assert ours.converged
+    assert ours.n_iter < 40
+    assert ours.objective == pytest.approx(conic.objective, abs=2e-5)

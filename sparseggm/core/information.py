@@ -2,21 +2,20 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from sparseggm.core.pattern import Entries, Pattern
 from sparseggm.core.precision import Precision
 from sparseggm.linalg.band import Array
+from sparseggm.linalg.dense import in_place
 from sparseggm.linalg.factor import Factor
 from sparseggm.runtime.jit import kernel
 from sparseggm.runtime.memory import require_memory
-from sparseggm.runtime.progress import interruptible
 
 
 def hessian(pattern: Pattern, factor: Factor, representatives: Array) -> Array:
     """The Hessian in the parameters with these representatives, by whichever route is cheaper."""
     band = pattern.band
-    require_memory(2 * len(representatives) ** 2, f"The information matrix of {len(representatives):,} parameters")
+    require_memory(2.2 * len(representatives) ** 2, f"The information matrix of {len(representatives):,} parameters")
     table = pattern.table_of(representatives)
     if _direct_cost(pattern, len(table.rows)) <= len(representatives) * product_cost(pattern):
         matrix = np.empty((len(representatives), len(representatives)))
@@ -35,12 +34,8 @@ def inverse_root(information: Array, matrix: Precision) -> Array | None:
     if matrix.classes is not None:
         merge = sparse.csr_array((np.ones(len(H)), (matrix.distinct, np.arange(len(H)))))
         H = np.ascontiguousarray(merge @ (merge @ H).T)
-    return interruptible(len(H), _inverse_root, H)
-
-
-def _inverse_root(H: Array) -> Array | None:
-    lower, failed = lapack.dpotrf(H.T, lower=True, overwrite_a=True)
-    return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    lower = np.asfortranarray(H.T)
+    return None if in_place("dpotrf", b"L", lower) or in_place("dtrtri", b"LN", lower) else np.tril(lower)
 
 
 def product_cost(pattern: Pattern) -> float:

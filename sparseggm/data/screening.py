@@ -12,6 +12,10 @@ from sparseggm.data.observations import Observations, by_row, means_by
 from sparseggm.data.outliers import find_outliers, likeliest_columns
 from sparseggm.data.skew import give_normal_scores, mostly_one_value, noise_of_rare_values
 from sparseggm.data.suspects import misfit
+from sparseggm.runtime.memory import require_memory
+
+# Of the table, at the peak.
+_COPIES = 10
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ def without_outliers(
         return data, Screening(is_applied=apply)
     if (fault := misfit(data.values)) and apply:
         raise ValueError(f"{fault} robust=False, or --no-robust, fits the table as it is.")
+    if apply:
+        require_memory(_COPIES * data.values.size, f"Screening {len(data):,} rows", "robust=False leaves that out.")
     searched = data if apply else likeliest_columns(data)
     outliers = find_outliers(searched)
     found = Screening([] if outliers is None else outliers.listed(searched, labels), is_applied=apply, fault=fault)

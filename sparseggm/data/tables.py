@@ -58,19 +58,24 @@ def no_column(name: Hashable, columns: Iterable[Hashable]) -> ValueError:
     return ValueError(f"The table has no column {name!r}. {hint}")
 
 
+def is_anndata(X: Any) -> bool:
+    return hasattr(type(X), "obs") and hasattr(type(X), "var_names")
+
+
 def as_pandas_or_array(X: Any, roles: Sequence[Hashable] = ()) -> Any:
     """Arrow, Polars and AnnData tables as a DataFrame, and a sparse or masked array as a plain one, with NaN for gaps.
 
     An AnnData takes the columns that have `roles` from its `obs`.
     """
-    if hasattr(X, "obs") and hasattr(X, "var_names"):
+    if is_anndata(X):
         if X.X is None:
             raise ValueError("The AnnData has nothing in X. Put one of its layers there, or pass X.to_df(layer).")
         table = pd.DataFrame(as_pandas_or_array(X.X[:]), X.obs_names, X.var_names, copy=False)
         named = [name for name in dict.fromkeys(roles) if name in X.obs]
         return pd.concat([X.obs[named], table], axis=1) if named else table
     if sparse.issparse(X):
-        require_memory(_COPIES * np.prod(X.shape, dtype=float), f"A table of {X.shape[0]:,} rows, once it is centred,")
+        remedy = "SparseGGM keeps it sparse with robust=False or a given alpha, and no batch or covariates."
+        require_memory(_COPIES * np.prod(X.shape, dtype=float), f"Centring a table of {X.shape[0]:,} rows", remedy)
         return X.astype(float).toarray(order="C")
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
         return X.to_pandas()

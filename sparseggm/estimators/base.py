@@ -191,8 +191,11 @@ path_ : DataFrame
         """
         started = self._begin()
         with Stage("fitting", self.verbose):
-            self._fit_task(*self._pose(*self._prepare(X, groups)), started)
+            self._fit(X, groups, started)
         return self
+
+    def _fit(self, X: Any, groups: Any, started: float) -> None:
+        self._fit_task(*self._pose(*self._prepare(X, groups)), started)
 
     def _begin(self) -> float:
         self.__dict__.pop("_network", None)
@@ -250,7 +253,7 @@ path_ : DataFrame
             task = self._task(design, moments_of(design, data, raw, screening), data, layout)
             return replace(task, screening=screening, raw=None if data is raw else raw), layout
 
-    def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1) -> Self:
+    def _fit_covariance(self, covariance: Any, n: float, n_times: int = 1, means: Array | None = None) -> Self:
         started = self._begin()
         S, names = check_covariance(as_pandas_or_array(covariance))
         if len(S) % n_times:
@@ -261,6 +264,8 @@ path_ : DataFrame
         self._set_features(layout.variables)
         design = self._design(layout, None)
         moments = design.from_covariance(S, check_number(n, "n", positive=True))
+        if means is not None:
+            moments = replace(moments, centring=replace(moments.centring, center="time", location=means[None, None]))
         with Stage("fitting", self.verbose):
             self._fit_task(self._task(design, moments, None, layout), layout, started)
         return self

@@ -11,7 +11,8 @@ from sparseggm.data.compositions import CompositionDesign
 from sparseggm.data.design import Design
 from sparseggm.data.margins import MARGINS
 from sparseggm.data.observations import Layout, Observations
-from sparseggm.data.tables import read_rows, refuse_infinities
+from sparseggm.data.streaming import is_streamed, mean_and_covariance
+from sparseggm.data.tables import is_anndata, read_rows, refuse_infinities
 from sparseggm.estimators.base import ConvexModel
 from sparseggm.estimators.parameters import COLUMN, NONE, estimator, one_of, parameter
 from sparseggm.estimators.words import count
@@ -98,6 +99,21 @@ class SparseGGM(ConvexModel):
         """
         rows, names = self._draw(n, random_state).reshape(n, -1), list(self.network_.layout.variables)
         return pd.DataFrame(rows, columns=names) if hasattr(self, "feature_names_in_") else rows
+
+    def _fit(self, X: Any, groups: Any, started: float) -> None:
+        matrix, names = (X.X, X.var_names) if is_anndata(X) else (X, None)
+        if groups is not None or self._needs_rows or not is_streamed(matrix):
+            return super()._fit(X, groups, started)
+        means, covariance = mean_and_covariance(matrix)
+        table = covariance if names is None else pd.DataFrame(covariance, names, names, copy=False)
+        self._fit_covariance(table, matrix.shape[0], means=means)
+
+    @property
+    def _needs_rows(self) -> bool:
+        """Whether the fit needs more of the data than their means and covariance."""
+        is_resampled = self.criterion not in ("ebic", "bic", "aic", "icomp") or self.shrinkage == "elastic"
+        is_adjusted = self._is_robust or self._roles.columns or self.margins != "gaussian"
+        return bool(is_adjusted or is_resampled or self.intervals == "bootstrap")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

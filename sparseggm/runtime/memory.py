@@ -34,11 +34,11 @@ def _limit_files() -> Iterator[Path]:
             yield from (_CGROUPS / controllers / folder / name for folder in (own, *own.parents))
 
 
-def require_memory(n_numbers: float, purpose: str) -> None:
+def require_memory(n_numbers: float, purpose: str, remedy: str = "") -> None:
     """Raise unless `n_numbers` double-precision numbers fit in memory."""
     needed = 8 * n_numbers
     if needed > _ALWAYS_FITS and needed > (limit := memory_limit()):
         raise TooLargeError(
             f"{purpose} needs about {needed / 2**30:,.1f} GiB of memory, "
-            f"and this machine allows {limit / 2**30:,.1f} GiB."
+            f"and this machine allows {limit / 2**30:,.1f} GiB. {remedy}".rstrip()
         )
