@@ -139,7 +139,7 @@ def _penalty(network: Network) -> str:
         text += f"; the best of {len(network.path)} by {facts.criterion_label}"
     text += "; edges refitted to undo the shrinkage" * facts.refitted
     if facts.ridge or facts.widening > 1:
-        text += f"; for new data, a ridge of {facts.ridge:g} and variances widened by {facts.widening - 1:.1%}"
+        text += f"; for new data, a ridge of {facts.ridge:.2g} and variances widened by {facts.widening - 1:.1%}"
     return text
 
 
