@@ -11,7 +11,7 @@ from sparseggm.cli import main
 from sparseggm.report import render_report
 from sparseggm.structures import Lag
 
-NOISE = pd.DataFrame(np.linalg.qr(np.random.default_rng(0).standard_normal((30, 9)))[0], columns=list("abcdefghi"))
+NOISE = pd.DataFrame(np.linalg.qr(np.random.default_rng(0).standard_normal((60, 9)))[0], columns=list("abcdefghi"))
 
 
 def said(model):

@@ -243,11 +243,18 @@ class VarNetwork(StationaryNetwork):
         return self.band.fold(self.process.window_precision)[None]
 
     def edges(self, expand: bool = False) -> pd.DataFrame:
-        edges = super().edges(expand)
-        return edges.assign(precision=edges["precision"].where(edges["lag"] == 0))
+        return _without_lagged_precision(super().edges(expand))
+
+    def pair_edges(self) -> pd.DataFrame:
+        return _without_lagged_precision(super().pair_edges())
 
     def describe_lagged(self, number: int) -> str:
         return f"{count(number, 'effect')} of the past"
+
+
+def _without_lagged_precision(edges: pd.DataFrame) -> pd.DataFrame:
+    """An effect is no entry of a precision matrix."""
+    return edges.assign(precision=edges["precision"].where(edges["lag"] == 0))
 
 
 def _clock_after(last: float, known: Array, step: float | None, steps: int) -> Array:

@@ -15,7 +15,8 @@ from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.joint import JointGGM
 from sparseggm.estimators.static import SparseGGM
 from sparseggm.evidence.difference_groups import Groups, read_groups
-from sparseggm.evidence.stability import every_pair, unfitted
+from sparseggm.evidence.models import for_resampling
+from sparseggm.evidence.stability import every_pair
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
 from sparseggm.runtime.progress import progress
@@ -123,7 +124,7 @@ def difference_test(
     """
     if not isinstance(n_permutations, Integral) or n_permutations < 19:
         raise ValueError(f"n_permutations must be a whole number of at least 19, not {n_permutations!r}.")
-    model = unfitted(estimator, random_state, n_jobs)
+    model = for_resampling(estimator, random_state, n_jobs)
     group = getattr(model, "group", "group") if group is None else group
     if isinstance(model, JointGGM):
         model = SparseGGM(

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from sparseggm.data.edges import as_array
 from sparseggm.data.observations import Layout
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.network import Network
-from sparseggm.estimators.static import SparseGGM
+from sparseggm.evidence.models import unfitted
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.progress import Stage
 from sparseggm.selection.significance import AllTests
@@ -60,9 +59,7 @@ def edge_tests(X: Any, estimator: GraphicalModel | None = None) -> pd.DataFrame:
     >>> edge_tests(chain).query("q_value < 0.05")[["source", "target"]].to_numpy().tolist()
     [[1, 2], [0, 1]]
     """
-    if not isinstance(estimator, GraphicalModel | None):
-        raise ValueError(f"estimator must be one of sparseggm's, such as SparseGGM(), not {estimator!r}.")
-    model = SparseGGM() if estimator is None else clone(estimator)
+    model = unfitted(estimator)
     model._begin()
     with Stage("testing edges", model.verbose):
         task, layout = model._pose(*model._prepare(X))

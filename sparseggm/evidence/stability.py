@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
 
 from sparseggm.data.edges import as_array
 from sparseggm.estimators.base import GraphicalModel
 from sparseggm.estimators.centrality import measures, memberships, n_networks, node_columns
 from sparseggm.estimators.network import Network
-from sparseggm.estimators.static import SparseGGM
+from sparseggm.evidence.models import for_resampling
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.memory import require_memory
 from sparseggm.runtime.seeds import generator
@@ -203,7 +202,7 @@ def stability(
     """
     if np.ndim(drop) != 1 or not all(0 < share < 1 for share in drop):
         raise ValueError(f"drop must be a sequence of shares between 0 and 1, not {drop!r}.")
-    model = unfitted(estimator, random_state, n_jobs).set_params(n_resamples=n_resamples, level=level)
+    model = for_resampling(estimator, random_state, n_jobs).set_params(n_resamples=n_resamples, level=level)
     if model.fdr is not None:
         raise ValueError("Tests do not hold in a resample, whose rows repeat. Leave out fdr, or use edge_tests.")
     started = model._begin()
@@ -246,16 +245,6 @@ def stability(
     dropping = pd.DataFrame(rows, columns=["dropped", "measure", "correlation"])
     tables = edges.iloc[order].reset_index(drop=True), nodes, draws[:, order], pd.DataFrame(stacked), dropping
     return Stability(model, *tables, level, tail, resampler.describe(len(stacked)))
-
-
-def unfitted(estimator: Any, random_state: Any, n_jobs: int | None) -> GraphicalModel:
-    """A copy of the estimator to work with, which has this seed and these workers."""
-    if not isinstance(estimator, GraphicalModel | None):
-        raise ValueError(f"estimator must be one of the package's, such as SparseGGM(), not {estimator!r}.")
-    model = SparseGGM() if estimator is None else clone(estimator)
-    return model.set_params(
-        intervals=None, random_state=random_state, n_jobs=model.n_jobs if n_jobs is None else n_jobs
-    )
 
 
 def every_pair(network: Network) -> tuple[Array, dict[str, Array]]:

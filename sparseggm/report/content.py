@@ -99,6 +99,4 @@ def _part(network: Network, members: list[View], numbers: dict[Any, int]) -> dic
 
 def _rows(view: View) -> pd.DataFrame:
     rows = view.edges.assign(value=view.values)
-    if view.kind == "effects":  # An effect is no entry of a precision matrix.
-        rows = rows.assign(precision=np.nan)
     return rows.assign(time=EVERY_TIME) if "time" in rows and not view.when else rows

@@ -16,7 +16,7 @@ MOST_STEPS = 48
 # Besides those that it chose, a variable names twice as many runners-up, and this many more.
 _RUNNERS_UP = 10
 _LEAST_VARIANCE = 1e-4
-_FALSE_DISCOVERIES, _FEW = 0.55, 10
+_FALSE_DISCOVERIES, _FEW = 0.65, 10
 
 
 class Candidates(NamedTuple):
@@ -32,7 +32,9 @@ class Candidates(NamedTuple):
 
 def candidates(S: Array, pattern: Pattern, noise: Array | None, n: float) -> Candidates:
     """A step must pay what EBIC asks of an edge, and a runner-up gain one unit of deviance."""
-    p, floor, df = len(S), np.log(len(S)) / n, np.maximum(n - 2 - np.arange(min(MOST_STEPS, int(n / 4)) + 1), 1)
+    p, df = len(S), np.maximum(n - 2 - np.arange(min(MOST_STEPS, int(n / 4)) + 1), 1)
+    # The universal threshold, or less where rows outnumber variables and false edges cost a pilot little.
+    floor = max(np.log(p * min(p / n, 1)), 1) / n
     least = -np.expm1(-np.log(n * p) / (df[:-1] + 1))
     named, rivals, shares = [], [], np.zeros((p, len(least)))
     for j, steps in enumerate(progress(regressions(S, pattern, noise, range(p), [least] * p), "screening", total=p)):

@@ -192,7 +192,8 @@ def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = N
     # Well below the sampling noise of a correlation, a smaller alpha finds no more edges.
     floor = 0.3 / np.sqrt(task.n_values / problem.band.n_variables)
     stopping, fit, last = EarlyStopping(patience=2), None, np.inf
-    for alpha in alphas or falling_alphas(top_of_grid(problem), min(0.05, floor), _PILOT_STEP):
+    grid = list(alphas or falling_alphas(top_of_grid(problem), min(0.05, floor), _PILOT_STEP))
+    for alpha in grid[sum(alpha > task.pilot_top for alpha in grid[2:]) :]:
         try:
             fit = task.fit(problem.at(alpha), fit, task.rough_tol)
         except NoOptimumError:

@@ -162,7 +162,7 @@ def _search_strengths(task: Task, tuning: Tuning, coupling: Penalty) -> Selectio
         own, near = task.with_strength(strength), np.inf
         if selections and coupling.strength is None:  # It is twice or half the best strength so far.
             known = min(selections.values(), key=lambda selection: selection.value)
-            own, near = replace(own, pilot_alpha=known.pilot_alpha if tuning.adaptive else None), known.alpha
+            own, near = replace(own, pilot_top=known.pilot_alpha), known.alpha
         selections[strength] = search(own, tuning, near)
         return selections[strength].value
 

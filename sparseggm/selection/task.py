@@ -39,6 +39,8 @@ class Task:
     raw: Observations | None = None
     # A pilot takes this alpha, which similar data have chosen, and does not search.
     pilot_alpha: float | None = None
+    # Or it begins its search a little above this one, which a similar model has chosen.
+    pilot_top: float = np.inf
 
     @property
     def n(self) -> float:
