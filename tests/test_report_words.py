@@ -34,7 +34,7 @@ def test_advice_is_in_the_syntax_of_the_interface(parameters, options, python, c
 
 
 def test_the_page_advises_in_that_syntax_too(tmp_path):
-    arguments = ["fit", "-", "--alpha", "0.02", "--out", str(tmp_path)]
+    arguments = ["fit", "-", "--alpha", "0.002", "--out", str(tmp_path)]
     CliRunner().invoke(main, arguments, input=NOISE.to_csv(index=False))
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Fit with --intervals test" in page

@@ -36,19 +36,20 @@ def candidates(S: Array, pattern: Pattern, noise: Array | None, n: float) -> Can
     # The universal threshold, or less where rows outnumber variables and false edges cost a pilot little.
     floor = max(np.log(p * min(p / n, 1)), 1) / n
     least = -np.expm1(-np.log(n * p) / (df[:-1] + 1))
-    named, rivals, shares = [], [], np.zeros((p, len(least)))
+    named, rivals, shares, lengths = [], [], np.zeros((p, len(least))), np.zeros(p, int)
     for j, steps in enumerate(progress(regressions(S, pattern, noise, range(p), [least] * p), "screening", total=p)):
         others, n_steps = np.flatnonzero(steps.scores > 1 / n), len(steps.chosen)
         scores, most = steps.scores[others], 2 * n_steps + _RUNNERS_UP
         if len(others) > most and n_steps < MOST_STEPS:
             others = others[np.argpartition(scores, -most)[-most:]]
         named.append(np.concatenate([steps.chosen, others]))
-        rivals.append(_at_first_step(scores[scores > floor], df[n_steps] / df[0]))
-        shares[j, :n_steps] = 1 - steps.variances[1:] / steps.variances[:-1]
+        rivals.append(scores[scores > floor])
+        lengths[j], shares[j, :n_steps] = n_steps, 1 - steps.variances[1:] / steps.variances[:-1]
     # A step that chance took tested all the pairs once more.
     n_tests = (pattern.n_parameters - p) * (1 + np.minimum(p * betaincc(0.5, df[:-1] / 2, least), 1).cumprod().sum())
     squares = _at_first_step(shares, df[:-1] / df[0])
-    level = _significant(np.concatenate([squares[squares > floor], *rivals]), n_tests, df[0])
+    left_out = _at_first_step(np.concatenate(rivals), np.repeat(df[lengths] / df[0], list(map(len, rivals))))
+    level = _significant(np.concatenate([squares[squares > floor], left_out]), n_tests, df[0])
     variances = S.diagonal() * np.maximum((1 - shares * (squares > level)).prod(axis=1), _LEAST_VARIANCE)
     cells = pattern.band.cells(np.repeat(np.arange(p), list(map(len, named))), np.concatenate(named))
     return Candidates(np.unique(cells[: len(cells) * (level < 1)]), np.sqrt(max(level, floor)), variances)
