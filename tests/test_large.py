@@ -1,5 +1,7 @@
 """What lets large tables through: listed patterns, the screen, S kept as the data, and sparse input."""
 
+import tracemalloc
+
 import networkx as nx
 import numpy as np
 import oracle
@@ -174,3 +176,31 @@ def test_a_tall_sparse_table_is_never_dense(monkeypatch, counts):
 def test_a_sparse_table_too_large_to_screen_is_refused_with_a_remedy():
     with pytest.raises(ValueError, match="robust=False"):
         sg.SparseGGM().fit(sparse.coo_array((10**9, 1000)))
+
+
+def spoiled(n, p):
+    rng = np.random.default_rng(0)
+    X = np.exp(rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2)
+    X[:, ::3] = rng.poisson(0.1, X[:, ::3].shape)
+    X[5], X[7, 19] = 1e5, -1e7
+    return X
+
+
+@pytest.mark.parametrize("model", [sg.SparseGGM(), sg.GraphicalVAR()])
+def test_screening_a_few_columns_at_a_time_changes_nothing(monkeypatch, model):
+    found, precision = model.fit(spoiled(400, 21)).discounted_, model.precision_
+    assert {5, 7} <= set(found["row"])
+    monkeypatch.setattr("sparseggm.data.observations._BATCH", 1)
+    pd.testing.assert_frame_equal(model.fit(spoiled(400, 21)).discounted_, found)
+    np.testing.assert_allclose(model.precision_, precision, atol=1e-4)
+
+
+def test_the_screening_keeps_within_its_stated_memory(monkeypatch):
+    monkeypatch.setattr("sparseggm.data.observations._BATCH", 2**15)
+    X = spoiled(8000, 200)
+    sg.SparseGGM().fit(X[:500])
+    tracemalloc.start()
+    sg.SparseGGM().fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert X.nbytes + peak < 6 * X.nbytes

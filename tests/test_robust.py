@@ -249,3 +249,11 @@ def test_coincidences_of_rare_values_are_no_edges():
 def test_copied_rows_count_once():
     model = sg.SparseGGM().fit(np.random.default_rng(0).permutation(np.repeat(draw(100), 4, axis=0)))
     assert model.network_.facts.n == pytest.approx(100)
+
+
+@pytest.mark.parametrize("n_times", [2, 3])
+def test_rare_values_in_a_joint_fit_whose_band_holds_every_time(n_times):
+    counts = np.random.default_rng(0).poisson(0.1, (2000, n_times, 3)).astype(float)
+    counts[:, :, 1] += counts[:, :, 0]
+    edges = sg.DynamicGGM(order=n_times - 1, likelihood="joint").fit(counts).edges()
+    assert edges.loc[0, ["source", "target", "lag"]].tolist() == [0, 1, 0]

@@ -1,6 +1,6 @@
 """Rows of data, each with its roles."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from sparseggm.linalg.band import Array
+
+# The values in a batch of columns. A narrower one would waste most of each line of the cache.
+_BATCH, _FEWEST_COLUMNS = 2**21, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +209,24 @@ def means_by(labels: Array, values: Array, count: int) -> Array:
     if unseen is not None:
         residuals[unseen] = 0.0
     return np.where(counts > 0, means + sums_by(labels, residuals, count) / np.maximum(counts, 1), np.nan)
+
+
+def column_batches(values: Array) -> list[slice]:
+    """A few columns at a time, for steps that would otherwise take several copies of a large table."""
+    step = max(_BATCH // max(len(values), 1), _FEWEST_COLUMNS)
+    return [slice(first, first + step) for first in range(0, values.shape[1], step)]
+
+
+def by_columns(function: Callable[[Array], Array], values: Array) -> Array:
+    """`function(values)`, where that treats each column by itself."""
+    if len(batches := column_batches(values)) <= 1:
+        return function(values)
+    result = None
+    for some in batches:
+        part = function(values[:, some])
+        result = np.empty((*part.shape[:-1], values.shape[1]), part.dtype) if result is None else result
+        result[..., some] = part
+    return np.asarray(result)
 
 
 def zero_filled(values: Array) -> Array:

@@ -5,12 +5,13 @@ A long tail is no fault, and has no such gap in it: `skew` deals with that.
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from sparseggm.data.centring import Centring
-from sparseggm.data.observations import Observations
+from sparseggm.data.observations import Observations, by_columns
 from sparseggm.linalg.band import Array
 
 # More than this share of a column is part of its distribution.
@@ -50,7 +51,9 @@ class Outliers:
         is_filled = self.cells.mean(axis=0) <= _MOST_FILLED
         if data.follows.any():
             is_filled = self.cells.mean() <= _MOST_INTERPOLATED
-        values = np.where(self.cells, np.where(is_filled, self.typical, np.nan), data.values)
+        values = data.values.copy()
+        values[self.cells] = np.nan
+        np.copyto(values, self.typical, where=self.cells & is_filled)
         values[self.rows] = np.nan
         data = replace(data, values=values)
         return data if keep_rows or data.follows.any() else data.take(np.flatnonzero(~self.rows))
@@ -74,28 +77,33 @@ def find_outliers(data: Observations) -> Outliers | None:
     if len(data) < _FEWEST_VALUES:
         return None
     with np.errstate(all="ignore"):
-        if not data.follows.any() and not _has_long_tails(data.values):
+        if not data.follows.any() and not by_columns(partial(_has_long_tails, data.values.size), data.values).any():
             return None
         deviations = _deviations(data)
         rows, cells = np.zeros(len(data), dtype=bool), np.zeros(deviations.shape, dtype=bool)
-        for sizes in [np.abs(deviations), *([_spikes(data, deviations)] if data.follows.any() else [])]:
-            sizes = _in_own_units(sizes, data.group)
-            if (p := sizes.shape[1]) > 1:  # A row's size is the one that a quarter of its cells reach.
-                reached = np.partition(np.nan_to_num(sizes), -max(p // 4, 2), axis=1)[:, [-max(p // 4, 2)]]
-                rows |= _beyond_gap(reached, _ROW_GAP, _ROW_DISTANCE)[:, 0]
-            cells |= _wild_cells(np.where(rows[:, None], np.nan, sizes))
+        for distances in [deviations, *([_spikes(data, deviations)] if data.follows.any() else [])]:
+            sizes = by_columns(partial(_in_own_units, data.group), distances)
+            if sizes.shape[1] > 1:
+                rows |= _beyond_gap(by_columns(_size_of_rows, sizes.T)[:, None], _ROW_GAP, _ROW_DISTANCE)[:, 0]
+            sizes[rows] = np.nan
+            cells |= _wild_cells(sizes)
     cells[rows] = False
     if not (rows.any() or cells.any()):
         return None
-    return Outliers(
-        rows, cells, data.values - deviations + _between(data, np.where(cells | rows[:, None], np.nan, deviations))
-    )
+    typical = np.subtract(data.values, deviations, out=sizes)
+    if data.follows.any():
+        typical += _between(data, np.where(cells | rows[:, None], np.nan, deviations))
+    return Outliers(rows, cells, typical)
 
 
-def _between(data: Observations, deviations: Array) -> Array | float:
+def _size_of_rows(sizes: Array) -> Array:
+    """For a column of `sizes` for each row: the one that a quarter of its cells reach."""
+    rank = -max(len(sizes) // 4, 2)
+    return np.partition(np.nan_to_num(sizes), rank, axis=0)[rank]
+
+
+def _between(data: Observations, deviations: Array) -> Array:
     """The mean of each value's neighbours in time; 0 if it has none."""
-    if not data.follows.any():
-        return 0.0
     following = np.where(data.after[:, None] > 0, np.roll(deviations, -1, axis=0), np.nan)
     sides = np.stack([data.previous(deviations), following])
     return np.nansum(sides, axis=0) / np.maximum(np.isfinite(sides).sum(axis=0), 1)
@@ -103,31 +111,38 @@ def _between(data: Observations, deviations: Array) -> Array | float:
 
 def _wild_cells(sizes: Array) -> Array:
     """Where the rest of a column or of the table has long tails, as counts and returns do, wide gaps are usual."""
-    wild = _beyond_gap(sizes, _CELL_GAP, _CELL_DISTANCE)
-    squares = np.nan_to_num(np.where(wild, 0.0, sizes)) ** 2
-    kurtosis = np.nan_to_num(np.isfinite(sizes).sum(axis=0) * (squares**2).sum(axis=0) / squares.sum(axis=0) ** 2)
+    kurtosis = by_columns(_kurtosis_of_rest, sizes)
     is_long = (kurtosis > 2 * _LONG_TAILS) | (np.median(kurtosis) > _LONG_TAILS)
-    wild[:, is_long] = _beyond_gap(sizes[:, is_long], _GAP_IN_LONG_TAILS, _CELL_DISTANCE)
-    return wild
+    return _beyond_gap(sizes, np.where(is_long, _GAP_IN_LONG_TAILS, _CELL_GAP), _CELL_DISTANCE)
 
 
-def _has_long_tails(values: Array) -> bool:
-    """A quick test, which a clean table fails: the search for gaps costs as much as a plain fit."""
+def _kurtosis_of_rest(sizes: Array) -> Array:
+    squares = np.nan_to_num(np.where(_beyond_gap(sizes, _CELL_GAP, _CELL_DISTANCE), 0.0, sizes)) ** 2
+    return np.nan_to_num(np.isfinite(sizes).sum(axis=0) * (squares**2).sum(axis=0) / squares.sum(axis=0) ** 2)
+
+
+def _has_long_tails(n_values: int, values: Array) -> Array:
+    """A quick test, which all the columns of a clean table fail: the search for gaps costs as much as a plain fit."""
     squares = values - values.mean(axis=0)
     squares *= squares
     variances, n = squares.mean(axis=0), len(values)
-    is_near = squares.max(axis=0) <= (np.sqrt(2 * np.log(values.size)) + 0.3) ** 2 * variances
+    is_near = squares.max(axis=0) <= (np.sqrt(2 * np.log(n_values)) + 0.3) ** 2 * variances
     is_light = np.einsum("ij,ij->j", squares, squares) <= n * min(3 + 40 / np.sqrt(n), 7) * variances**2
-    return not (is_near & is_light).all()
+    return ~(is_near & is_light)
 
 
 def _deviations(data: Observations) -> Array:
     """From the medians of each batch and group; and of each time and replicate, where they have enough rows."""
     values = data.values if data.covariates is None else Centring.learn(data, "variable").residuals(data)
-    table, strata = pd.DataFrame(values), data.batch * len(data.layout.blocks) + data.group
+    strata = data.batch * len(data.layout.blocks) + data.group
     keys = [(strata, 1)]
     if data.follows.any():
         keys += [(strata * len(data.layout.times) + data.time, _FEWEST_FOR_MEDIAN), (data.replicate, _FEWEST_VALUES)]
+    return by_columns(partial(_from_medians, keys), values)
+
+
+def _from_medians(keys: list[tuple[Array, int]], values: Array) -> Array:
+    table = pd.DataFrame(values)
     for labels, fewest in keys:
         groups = table.groupby(labels)
         table = table - groups.transform("median").where(groups.transform("count") >= fewest, 0.0)
@@ -140,8 +155,9 @@ def _spikes(data: Observations, deviations: Array) -> Array:
     return 0.7 * np.minimum(steps, np.roll(steps, -1, axis=0))
 
 
-def _in_own_units(sizes: Array, groups: Array) -> Array:
+def _in_own_units(groups: Array, distances: Array) -> Array:
     """In standard deviations, as a high quantile of each group gives them; or as its usual step, if that is 0."""
+    sizes = np.abs(distances)
     units = pd.DataFrame(sizes).groupby(groups).quantile(1 - 1.5 * _MOST_WILD).to_numpy() / 1.44
     if not (units > 0).all():
         steps = pd.DataFrame(np.where(sizes > 0, sizes, np.nan)).groupby(groups).median().to_numpy()
@@ -149,12 +165,12 @@ def _in_own_units(sizes: Array, groups: Array) -> Array:
     return sizes / units[groups]
 
 
-def _beyond_gap(sizes: Array, ratio: float, least: float) -> Array:
+def _beyond_gap(sizes: Array, ratio: Array | float, least: float) -> Array:
     """In each column, the largest few values, if they are over `least` and `ratio` times the next."""
-    wild = np.zeros(sizes.shape, dtype=bool)
+    wild, ratios = np.zeros(sizes.shape, dtype=bool), np.broadcast_to(ratio, sizes.shape[1])
     for j in np.flatnonzero((sizes > least).any(axis=0)):
         seen = sizes[np.isfinite(sizes[:, j]), j]
         top = np.sort(seen)[-int(_MOST_WILD * len(seen)) - 1 :]
-        if (beyond := (top[1:] > ratio * top[:-1]) & (top[1:] > least)).any():
+        if (beyond := (top[1:] > ratios[j] * top[:-1]) & (top[1:] > least)).any():
             wild[:, j] = sizes[:, j] >= top[1:][beyond.argmax()]
     return wild

@@ -8,14 +8,14 @@ import pandas as pd
 
 from sparseggm.data.dependence import design_effects
 from sparseggm.data.design import Design, Moments
-from sparseggm.data.observations import Observations, by_row, means_by
+from sparseggm.data.observations import Observations, by_columns, by_row, means_by
 from sparseggm.data.outliers import find_outliers, likeliest_columns
 from sparseggm.data.skew import give_normal_scores, mostly_one_value, noise_of_rare_values
 from sparseggm.data.suspects import misfit
 from sparseggm.runtime.memory import require_memory
 
 # Of the table, at the peak.
-_COPIES = 10
+_COPIES = 6
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,12 @@ def without_outliers(
 def moments_of(design: Design, data: Observations, raw: Observations, found: Screening) -> Moments:
     """Of the screened data. A static table's also say which pairs rest on a few rare values of the `raw` data."""
     moments = design.moments(data)
-    if not found.is_applied or design.margins != "gaussian" or design.band.width != design.band.size:
+    is_static = design.band.n_times == 1 and design.band.order == 0
+    if not (found.is_applied and design.margins == "gaussian" and is_static):
         return moments
-    is_tied = mostly_one_value(raw.values)
-    noise = noise_of_rare_values(moments.centring.residuals(data), is_tied) if is_tied.any() else None
+    if not (is_tied := mostly_one_value(raw.values)).any():
+        return moments
+    noise = noise_of_rare_values(moments.centring.residuals(data), moments.likelihood.covariance[0], is_tied)
     return moments if noise is None else replace(moments, noise=noise[None])
 
 
@@ -85,7 +87,8 @@ def screened(design: Design, data: Observations, found: Screening, scores: bool)
     centring = design.learn_centring(data)
     with np.errstate(all="ignore"):
         residuals = centring.residuals(data)
-        units = by_row(np.sqrt(means_by(data.group, residuals**2, data.group.max() + 1)), data.group)
+        variances = by_columns(lambda some: means_by(data.group, some**2, data.group.max() + 1), residuals)
+        units = by_row(np.sqrt(variances), data.group)
     if not (np.isfinite(units) & (units > 0)).all():
         return data, found  # `moments` names the column.
     residuals /= units

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparseggm.data.margins import NormalScores
 from sparseggm.data.nuisance import autocorrelation
-from sparseggm.data.observations import Observations, zero_filled
+from sparseggm.data.observations import Observations, column_batches, zero_filled
 from sparseggm.linalg.band import Array
 
 # The statistic of Jarque and Bera (1980) passes this in about one normal column of 300.
@@ -12,7 +12,6 @@ _CLEARLY_SKEWED = 18.0
 # The values of so persistent a series say where it has been, and not how its noise is distributed.
 _WANDERING = 0.9
 _RARE_KURTOSIS = 4.0
-_BATCH = 2**23
 
 
 def give_normal_scores(data: Observations, residuals: Array) -> list[int]:
@@ -21,9 +20,8 @@ def give_normal_scores(data: Observations, residuals: Array) -> list[int]:
     A time course is judged by its innovations, since a series that wanders looks skewed when they are normal.
     """
     found = []
-    # A few columns at a time, since the steps below would take several copies of a large table.
-    for some in np.array_split(np.arange(residuals.shape[1]), min(1 + residuals.size // _BATCH, residuals.shape[1])):
-        values = residuals[:, some[0] : some[-1] + 1]
+    for some in column_batches(residuals):
+        values = residuals[:, some]
         before = _departure(data, values)
         columns = np.flatnonzero(before > _CLEARLY_SKEWED)
         columns = columns[autocorrelation(data, values[:, columns]) < _WANDERING]
@@ -32,7 +30,7 @@ def give_normal_scores(data: Observations, residuals: Array) -> list[int]:
             scores *= np.nanstd(values[:, columns], axis=0) / np.nanstd(scores, axis=0)
             helps = _departure(data, scores) < before[columns] / 2
             values[:, columns[helps]] = scores[:, helps]
-            found += some[columns[helps]].tolist()
+            found += (some.start + columns[helps]).tolist()
     return found
 
 
@@ -43,18 +41,18 @@ def mostly_one_value(values: Array) -> Array:
     return (some[run:] == some[: len(some) - run]).any(axis=0)
 
 
-def noise_of_rare_values(residuals: Array, is_tied: Array) -> Array | None:
+def noise_of_rare_values(residuals: Array, S: Array, is_tied: Array) -> Array | None:
     """For each pair, its correlation's variance over that of normal columns; None if no tied column has a long tail.
 
-    No transform spreads such a column out, and two coincidences of rare values would pass for an edge.
+    No transform spreads such a column out, and two coincidences of rare values would pass for an edge. The
+    `residuals`, whose covariance is S, are overwritten.
     """
-    values = zero_filled(residuals)
-    squares = values * values
+    squares = zero_filled(np.square(residuals, out=residuals))
     squares /= np.maximum(squares.mean(axis=0), 1e-300)
-    is_rare = is_tied & (np.einsum("ij,ij->j", squares, squares) > _RARE_KURTOSIS * len(values))
+    is_rare = is_tied & (np.einsum("ij,ij->j", squares, squares) > _RARE_KURTOSIS * len(squares))
     if not is_rare.any():
         return None
-    ratios = squares.T @ squares / len(values) / (1 + 2 * np.corrcoef(values.T) ** 2)
+    ratios = squares.T @ squares / len(squares) / (1 + 2 * S**2 / np.outer(S.diagonal(), S.diagonal()))
     return np.where(is_rare[:, None] | is_rare, np.maximum(ratios, 1.0), 1.0)
 
 

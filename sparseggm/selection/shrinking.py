@@ -6,6 +6,7 @@ become (S + ridge · I) / (1 + ridge), and all variances are then multiplied by 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.data.design import Moments
+from sparseggm.data.observations import by_columns
 from sparseggm.linalg.band import Array
 from sparseggm.runtime.progress import Stage, interruptible
 from sparseggm.selection.neighbourhoods import MOST_STEPS, regressions
@@ -94,12 +96,13 @@ def folds_of(fit: Fit) -> Iterator[Fold]:
     """A fold's moments are the whole table's, moved by what its own rows change, so gaps need no second EM."""
     task, centring, S, n = fit.task, fit.moments.centring, fit.moments.likelihood.covariance[0], fit.moments.n
     data, deviations = task.observations("Shrinking"), task.design.standard_deviations
-    rows = task.design.completed(data, centring, fit.solution)
-    # What is predicted is the data themselves, and not their normal scores.
-    seen = rows if task.raw is None else np.where(np.isnan(data.values), rows, centring.residuals(task.raw))
+    splits = list(Replicates(task, data).splits(_FOLDS))
+    seen = rows = task.design.completed(data, centring, fit.solution)
+    if task.raw is not None:  # What is predicted is the data themselves, and not their normal scores.
+        np.copyto(seen := centring.residuals(task.raw), rows, where=np.isnan(data.values))
     products = rows.T @ rows / n if task.needs_em or task.design.uses_ranks else S
     total, spread = rows.sum(axis=0), np.sqrt(len(rows) / n)
-    for training, held_out in Replicates(task, data).splits(_FOLDS):
+    for training, held_out in splits:
         growth, mean = len(rows) / len(training), (total - rows[held_out].sum(axis=0)) / len(training)
         removed = np.vstack([rows[held_out], mean * np.sqrt(len(training))]) * np.sqrt(growth / n)
         moments = interruptible(len(S), np.matmul, removed.T, removed)
@@ -112,10 +115,14 @@ def folds_of(fit: Fit) -> Iterator[Fold]:
         moments /= scale
         moments /= scale[:, None]
         if task.raw is not None:  # The scores owe their spread to the held-out rows too.
-            part = seen[training]
-            mean, ratios = part.mean(axis=0), part.std(axis=0) / np.maximum(rows[training].std(axis=0), 1e-300)
-            scale = scale * np.maximum(ratios, 0.1)
+            (mean, own), (_, scored) = (by_columns(partial(_mean_and_spread, training), each) for each in (seen, rows))
+            scale = scale * np.maximum(own / np.maximum(scored, 1e-300), 0.1)
         yield Fold(moments, (seen[held_out] - mean) * spread / scale)
+
+
+def _mean_and_spread(chosen: Array, rows: Array) -> Array:
+    rows = rows[chosen]
+    return np.array([rows.mean(axis=0), rows.std(axis=0)])
 
 
 def with_ridge(problem: Problem, ridge: float) -> Problem:
