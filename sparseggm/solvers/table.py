@@ -115,8 +115,10 @@ def alpha_max(problem: Problem) -> float:
     gradient = None if problem.pattern.has_exempt_edges else problem.likelihood.gradient_without_edges()
     if gradient is None:
         null = replace(problem.unpenalised_part(), constraints=None, coupling=None)
-        evaluation = problem.likelihood.evaluate(solve_problem(null, tol=1e-11 * problem.band.size))
+        solution = solve_problem(null, tol=1e-11 * problem.band.size)
+        evaluation = solution if solution.dual is not None else likelihood.evaluate(solution)
         assert evaluation is not None
+        assert evaluation.dual is not None
         gradient = -evaluation.dual
     return problem.alpha_max(gradient)
 
