@@ -1,6 +1,6 @@
 """Solve for a covariance matrix as it stands: no centring, no scaling, no choice of penalty."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from sparseggm.core.joint import JointLikelihood
 from sparseggm.core.problem import Problem
 from sparseggm.core.solution import Solution
 from sparseggm.core.validation import check_covariance, check_number, check_numbers
+from sparseggm.linalg.band import Array
 from sparseggm.penalties import Penalty
 from sparseggm.runtime.progress import Stage
 from sparseggm.selection.path import Path, alpha_grid, trace_path
@@ -93,7 +94,7 @@ def solve(
     tol = check_number(tol, "tol", positive=True)
     if alpha is not None and budget is not None:
         raise ValueError("Give alpha or budget, not both.")
-    problem = _pose(S, structure, weights, penalty, non_negative, constraints)
+    problem = _pose(*check_covariance(S), structure, weights, penalty, non_negative, constraints)
     with Stage("solving"):
         if budget is None:
             solution = solve_problem(problem.at(check_number(0.1 if alpha is None else alpha, "alpha")), solver, tol)
@@ -171,7 +172,8 @@ def solve_path(
     tol = check_number(tol, "tol", positive=True)
     if alphas is not None and budgets is not None:
         raise ValueError("Give alphas or budgets, not both.")
-    problem = _pose(S, structure, weights, penalty, non_negative, constraints)
+    covariance, names = check_covariance(S)
+    problem = _pose(covariance, names, structure, weights, penalty, non_negative, constraints)
     if budgets is not None:
         values = check_numbers(budgets, "budgets")
     elif alphas is not None:
@@ -179,18 +181,19 @@ def solve_path(
     else:
         count = int(check_number(n_alphas, "n_alphas", positive=True))
         values = alpha_grid(problem, count, check_number(least_ratio, "least_ratio", positive=True))
-    return trace_path(problem, values, budgets is not None, solver, tol)
+    path = trace_path(problem, values, budgets is not None, solver, tol)
+    return replace(path, names=None if names is None else tuple(names))
 
 
 def _pose(
-    S: ArrayLike,
+    covariance: Array,
+    names: Sequence[Hashable] | None,
     structure: Structure | None,
     weights: Any,
     penalty: Penalty | None,
     non_negative: bool,
     constraints: Any,
 ) -> Problem:
-    covariance, names = check_covariance(S)
     pattern = with_weights(structure, weights).compile(len(covariance), names)
     band = pattern.band
     if penalty is not None:

@@ -184,7 +184,25 @@ def test_names_stay_text_and_long_ones_stay_apart(scales):
     ax.figure.savefig(io.BytesIO(), format="pdf")  # Bad mathematics fails here.
     assert {r"\$\oops\$", "Сон"} < {text.get_text() for text in texts(ax)}
     long = [f"{20 * 'x'}{k}{20 * 'x'}" for k in range(2)]
-    assert shortened([*long, 40 * "y" + "z"], 10) == [*long, "yyyyy…yyyz"]
+    assert shortened([*long, 40 * "y" + "z"], 10) == ["xxxxxxx…0…", "xxxxxxx…1…", "yyyyy…yyyz"]
+    questions = [f"In the last week, was your {word} worse than it usually is?" for word in ("sleep", "mood")]
+    assert shortened(questions, 24) == ["In the last week,…sleep…", "In the last week,…mood…"]
+    stubborn = [f"{20 * 'x'} {a} {20 * 'y'} {b} {20 * 'z'}" for a in "ab" for b in "ab"]
+    assert shortened(stubborn, 24) == stubborn
+
+
+@pytest.mark.parametrize(("p", "stem"), [(3, ""), (3, "Question"), (12, 8 * "How was your ")])
+@pytest.mark.parametrize("picture", [plot.heatmap, plot.centrality])
+def test_labels_stay_on_the_page(picture, p, stem):
+    table = pd.DataFrame(np.random.default_rng(0).standard_normal((99, p)).cumsum(axis=1)).add_prefix(stem)
+    figure = picture(sg.SparseGGM(0.1).fit(table.add_suffix(stem))).figure
+    figure.draw_without_rendering()
+    assert all(figure.bbox_inches.contains(*corner) for corner in figure.get_tightbbox().corners())
+
+
+def test_a_path_names_its_edges_as_the_covariance_does():
+    S = pd.DataFrame([[1.0, 0.5], [0.5, 1.0]], ["rain", "yield"], ["rain", "yield"])
+    assert [text.get_text() for text in plot.path(sg.solve_path(S)[5:]).get_legend().texts] == ["rain – yield"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def path(
     ax : matplotlib.axes.Axes or None, default=None
         None makes a new figure.
     names : sequence or None, default=None
-        Of the variables. None numbers them.
+        Of the variables. None is the path's own, or else numbers.
     max_edges : int, default=300
         The most curves to draw.
 
@@ -43,7 +43,7 @@ def path(
     ax = axes(ax)
     if not isinstance(solutions, Sequence) or not len(solutions):
         raise ValueError("path draws the result of solve_path. For a fitted estimator's search, use criterion.")
-    band = solutions[0].pattern.band
+    band, names = solutions[0].pattern.band, getattr(solutions, "names", None) if names is None else names
     table = pd.DataFrame(
         [pd.Series(each.partial_correlations(), each.cells) for each in solutions], [each.alpha for each in solutions]
     )

@@ -66,7 +66,7 @@ def heatmap(
     with fonts_for(texts, [view.title for view in shown]):
         longest = max(extent(text)[0] for text in texts[:200])
         side = np.clip(7 * p, 300 if len(shown) == 1 else 150, 600 if len(shown) <= 2 else 300) if p <= 110 else 380
-        margin = 7 * longest * (p <= 110) + 30
+        margin = np.clip(0.88 * side / p, 7, 9) * longest * (p <= 110) + 30
         ax = axes(ax, ((1.08 * side * n_columns + margin + 60) / 72, ((side + 30) * n_rows + margin) / 72))
         # Points for one cell, once the names, the titles and the colour bar have their room.
         room = (

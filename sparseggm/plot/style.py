@@ -31,7 +31,8 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+    # "constrained" alone would clip the labels of axes whose aspect is fixed.
+    return pyplot.subplots(figsize=size, layout="compressed")[1]
 
 
 def points_of(ax: Axes) -> tuple[float, float]:

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,29 @@ def literal(label: Any) -> str:
 
 
 def shortened(labels: Iterable[Any], longest: int = 32) -> list[str]:
-    """`literal` of each, with the middle of a long one left out unless that is what tells it from another."""
+    """`literal` of each. A long one loses its middle, or keeps only that if it is what tells it from another."""
     texts, half = [" ".join(time_text(label).split()) for label in labels], longest // 2
-    short = [text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}" for text in texts]
-    counts = Counter(dict(zip(texts, short, strict=True)).values())
-    return [literal(cut if counts[cut] == 1 else text) for text, cut in zip(texts, short, strict=True)]
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        alike.setdefault(text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}", []).append(text)
+    short: dict[str, str] = {}
+    for cut, own in alike.items():
+        short.update(zip(own, [cut] if len(own) == 1 else _told_apart(own, longest), strict=True))
+    counts = Counter(short.values())
+    return [literal(short[text] if counts[short[text]] == 1 else text) for text in texts]
+
+
+def _told_apart(texts: list[str], longest: int) -> list[str]:
+    """The words in which they differ, after as much of their common stem as fits."""
+    stem, tail = _common_start(texts), _common_start([text[::-1] for text in texts])[::-1]
+    stem, tail = stem[: stem.rfind(" ") + 1] or stem, tail[max(tail.find(" "), 0) :]
+    middles = [text[len(stem) :].removesuffix(tail)[: longest * 2 // 3] for text in texts]
+    room = longest - max(map(len, middles)) - 2
+    return [f"{stem if len(stem) <= room else stem[:room] + '…'}{middle}…" for middle in middles]
+
+
+def _common_start(texts: list[str]) -> str:
+    return "".join(letters[0] for letters in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False)))
 
 
 def wrapped(text: str, columns: int) -> str:

@@ -100,7 +100,7 @@ def _figures(model: Any, groups: Any) -> list[tuple[str, str, bool]]:
 
 
 def _image(draw: Callable[..., Any], model: Any, size: tuple[float, float]) -> str:
-    figure, buffer = Figure(size, layout="constrained"), io.BytesIO()
+    figure, buffer = Figure(size, layout="compressed"), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page's own text shows such names.
         warnings.filterwarnings("ignore", "constrained_layout not applied")  # Very long names enlarge the image.

@@ -1,7 +1,7 @@
 """Solutions along a falling penalty, each started from the one before."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
@@ -29,6 +29,8 @@ class Path(Sequence[Solution]):
         The budget that each solution spends, Σ w_ij |Θ_ij|.
     failures : dict of float to str
         The reason for each alpha or budget that has no solution.
+    names : tuple or None
+        The variables, if the covariance named them.
 
     Examples
     --------
@@ -40,6 +42,7 @@ class Path(Sequence[Solution]):
 
     solutions: tuple[Solution, ...]
     failures: dict[float, str] = field(default_factory=dict)
+    names: tuple[Hashable, ...] | None = None
 
     @property
     def alphas(self) -> Array:
@@ -55,7 +58,7 @@ class Path(Sequence[Solution]):
     @overload
     def __getitem__(self, index: slice) -> "Path": ...
     def __getitem__(self, index: Any) -> Any:
-        return Path(self.solutions[index]) if isinstance(index, slice) else self.solutions[index]
+        return Path(self.solutions[index], names=self.names) if isinstance(index, slice) else self.solutions[index]
 
     def __len__(self) -> int:
         return len(self.solutions)
