@@ -71,9 +71,10 @@ def test_a_failed_fit_leaves_no_folder():
     assert files() == before
 
 
-@pytest.mark.parametrize("header", ["", "Item;Scale\n"])
-def test_groups_of_variables_reach_the_nodes_and_the_report(header):
-    Path("scales.csv").write_text(header + "A;Größe\nb;Größe\nc;other\ntime;other\nq9;other\n", encoding="cp1252")
+@pytest.mark.parametrize(("header", "order"), [("", 1), ("Item;Scale\n", 1), ("Scale;Item\n", -1)])
+def test_groups_of_variables_reach_the_nodes_and_the_report(header, order):
+    rows = [("A", "Größe"), ("b", "Größe"), ("c", "other"), ("time", "other"), ("q9", "other")]
+    Path("scales.csv").write_text(header + "\n".join(";".join(row[::order]) for row in rows), encoding="cp1252")
     assert "not among the variables: 'q9'." in run(f"{FIT} --variable-groups scales.csv --out results")
     nodes, edges = pd.read_csv("results/nodes.csv", index_col=0), pd.read_csv("results/edges.csv")
     bridges = edges.query("lag == 0 and target == 'c' and source in ['a', 'b']")["partial_correlation"].abs().sum()
@@ -86,7 +87,7 @@ def test_groups_of_variables_reach_the_nodes_and_the_report(header):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a,x\na,y\n", "already in 'x'"), ("x,a\ny,b\n", "a variable in its first column")]
+    ("text", "message"), [("a,x\na,y\n", "already in 'x'"), ("x,u\ny,v\n", "a variable in its first column")]
 )
 def test_a_faulty_file_of_groups_is_found_before_the_fit(text, message, monkeypatch):
     monkeypatch.setattr(sg.DynamicGGM, "fit", lambda *_: pytest.fail("The fit began."))

@@ -78,14 +78,17 @@ def read_ties(source: Source, variables: Sequence[Hashable]) -> list[list[tuple[
 
 
 def read_groups(source: Source, variables: Sequence[Hashable]) -> dict[Hashable, str]:
-    """Each variable's group, from the first two columns of a table with or without a header.
+    """Each variable's group, from the first two columns of a table, in either order and with or without a header.
 
     A codebook may list more variables than were fitted, so other names get a warning and no error.
     """
     known = {str(name).casefold() for name in variables}
     groups: dict[Hashable, str] = {}
     others = []
-    for k, (line, (text, group, *_)) in enumerate((line, [*cells, "", ""]) for line, cells in _rows(source, known)):
+    rows = [(line, [*cells, "", ""]) for line, cells in _rows(source, known)]
+    named = max((0, 1), key=lambda column: len(known & {cells[column].casefold() for _, cells in rows}))
+    for k, (line, cells) in enumerate(rows):
+        text, group = cells[named], cells[1 - named]
         text = text if text.casefold() in known else text.removeprefix("'")
         if text.casefold() not in known:
             others += [text] * (k > 0 and bool(text))
