@@ -63,7 +63,7 @@ def measures(network: Network, labels: Array | None = None, paths: bool | None =
 
     sizes = np.abs(weights[within])
     table = {"degree": np.bincount(ends.ravel(), minlength=size), "strength": total(sizes)}
-    table |= {"expected_influence": total(weights[within])} | _along_paths(_graph(size, ends, 1 / sizes), p, paths)
+    table |= {"expected_influence": total(weights[within])} | _along_paths(size, ends, 1 / sizes, p, paths)
     if network.block_name == "time" and network.band.order:
         across = np.abs(weights) * (~within & (rows % p != columns % p))
         for name, nodes in [("in_strength", columns % size), ("out_strength", rows)]:
@@ -83,12 +83,13 @@ def _graph(size: int, ends: Array, weights: Array) -> Any:
     return graph
 
 
-def _along_paths(graph: Any, p: int, paths: bool | None) -> dict[str, Array]:
+def _along_paths(size: int, ends: Array, lengths: Array, p: int, paths: bool | None) -> dict[str, Array]:
     """Closeness is 1 over the sum of distances, scaled down by the share out of reach (Wasserman and Faust 1994)."""
     import networkx as nx
 
-    closeness, betweenness = np.zeros((2, len(graph)))
-    parts = [sorted(nodes) for nodes in nx.connected_components(graph) if len(nodes) > 1] if paths is not False else []
+    closeness, betweenness = np.zeros((2, size))
+    graph = nx.Graph() if paths is False else _graph(size, ends, lengths)
+    parts = [sorted(nodes) for nodes in nx.connected_components(graph) if len(nodes) > 1]
     work = sum(len(nodes) * len(graph[node]) / 2 for nodes in parts for node in nodes)
     if not (work <= _MOST_PATH_WORK if paths is None else paths):
         return {"closeness": closeness + np.nan, "betweenness": betweenness + np.nan}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -213,30 +213,31 @@ def stability(
     resampler = Resampler.of(selection, model._tuning(selection.fit.task.design), rng)
     cells, columns = every_pair(network)
     values = correlations_at(cells, network.solution)
-    whole = _centralities(network, labels)
+    whole = _centralities(network, labels, True)
 
     bias, tail, full = values_at(cells, resampler.cells, resampler.bias), resampler.tail(level), _full(selection, cells)
     measure = partial(_measure, network, cells, bias, labels)
-    edge_draws, node_draws, full_draws = zip(
-        *resampler.bootstrap(partial(measure, full), n_resamples, rng), strict=True
-    )
-    draws = sparse.vstack(edge_draws, format="csc")
-    least = least_chosen(selection.fit.task)
-    reach = np.outer([-least, least], np.ones(len(cells))) if full is None else percentiles(np.array(full_draws), tail)
+    chosen, fulls = zip(*resampler.bootstrap(partial(_with_full, measure, full), n_resamples, rng), strict=True)
+    draws = sparse.vstack([each.edges for each in chosen], format="csc")
+    if full is None:
+        reach = np.outer([-1, 1], np.full(len(cells), least_chosen(selection.fit.task)))
+    else:
+        reach = percentiles(sparse.vstack([each.edges for each in fulls]).toarray(), tail)
     edges = pd.DataFrame(columns | {"partial_correlation": values} | _edge_intervals(draws, tail, reach, full is None))
     edges = edges.infer_objects()
     order = np.lexsort([-edges["frequency"], -np.abs(values)])
 
     names = pd.DataFrame(node_columns(network)).infer_objects()
     nodes = pd.concat([names.assign(measure=name, estimate=each) for name, each in whole.items()], ignore_index=True)
-    stacked = np.array([np.concatenate(list(each.values())) for each in node_draws])
-    nodes["lower"], nodes["upper"] = _intervals(nodes["estimate"].to_numpy(), stacked, tail)
+    stacked = np.array([each.nodes for each in chosen])
+    ends = _intervals(nodes["estimate"].to_numpy(), stacked, tail)
+    if full is not None:  # Edges too weak to be chosen add up.
+        ends = _span(ends, _centred(measure(full.start, False).nodes, np.array([each.nodes for each in fulls]), tail))
+    nodes["lower"], nodes["upper"] = ends
     nodes["lower"] = nodes["lower"].where(nodes["measure"] == "expected_influence", nodes["lower"].clip(lower=0))
 
     dropped = np.repeat(sorted(set(drop)), max(n_resamples // 5, 20))
-    found = resampler.subsamples(
-        partial(_agreement, partial(measure, None), values, whole, n_networks(network)), 1 - dropped, rng
-    )
+    found = resampler.subsamples(partial(_agreement, measure, values, whole, n_networks(network)), 1 - dropped, rng)
     rows = [
         (share, name, each[name] if each else np.nan)
         for share, each in zip(dropped, found, strict=True)
@@ -256,10 +257,11 @@ def every_pair(network: Network) -> tuple[Array, dict[str, Array]]:
     return cells, {"source": names[rows % len(names)], "target": names[columns % len(names)]} | places
 
 
-def _centralities(network: Network, labels: Array | None) -> dict[str, Array]:
-    has_paths = len(network.layout.variables) <= _MOST_WITH_PATHS
-    unwanted = ["degree"] + ["closeness", "betweenness"] * (not has_paths)
-    return {name: each for name, each in measures(network, labels, has_paths).items() if name not in unwanted}
+def _centralities(network: Network, labels: Array | None, paths: bool) -> dict[str, Array]:
+    """Without `paths`, closeness and betweenness are NaN. A large network does not list them."""
+    is_small = len(network.layout.variables) <= _MOST_WITH_PATHS
+    unwanted = ["degree"] + ["closeness", "betweenness"] * (not is_small)
+    return {name: each for name, each in measures(network, labels, paths and is_small).items() if name not in unwanted}
 
 
 def _full(selection: Selection, cells: Array) -> FullFitter | None:
@@ -274,17 +276,29 @@ def _full(selection: Selection, cells: Array) -> FullFitter | None:
         return FullFitter.of(fit, fit.task)
 
 
-def _measure(
-    network: Network, cells: Array, bias: Array, labels: Array | None, full: FullFitter | None, fit: Fit
-) -> tuple[Any, dict[str, Array], Array | None]:
-    """The edges, the centralities, and any estimates of every pair."""
+class _Measured(NamedTuple):
+    """One fit's edges, as a sparse row, and its centralities."""
+
+    edges: Any
+    centralities: dict[str, Array]
+
+    @property
+    def nodes(self) -> Array:
+        return np.concatenate(list(self.centralities.values()))
+
+
+def _measure(network: Network, cells: Array, bias: Array, labels: Array | None, fit: Fit, paths: bool) -> _Measured:
     network = replace(network, solution=fit.solution, centring=fit.moments.centring)
-    edges = sparse.csr_array(corrected(cells, bias, fit)[None])
-    return edges, _centralities(network, labels), None if full is None else corrected(cells, bias, full(fit.task))
+    return _Measured(sparse.csr_array(corrected(cells, bias, fit)[None]), _centralities(network, labels, paths))
+
+
+def _with_full(measure: Any, full: FullFitter | None, fit: Fit) -> tuple[_Measured, _Measured | None]:
+    """The fit, and any fit of every pair to the same data."""
+    return measure(fit, True), None if full is None else measure(full(fit.task), False)
 
 
 def _agreement(measure: Any, edges: Array, whole: dict[str, Array], count: int, fit: Fit) -> dict[str, float]:
-    own_edges, own, _ = measure(fit)
+    own_edges, own = measure(fit, True)
     found = {name: _correlation(whole[name].reshape(count, -1), own[name].reshape(count, -1)) for name in whole}
     return {"edges": _correlation(edges[None], own_edges.toarray())} | found
 
@@ -305,14 +319,22 @@ def _edge_intervals(draws: Any, tail: float, reach: Array, only_if_seldom: bool)
     for some in np.array_split(np.flatnonzero(counts), 1 + draws.nnz // 100_000):
         ends[:, some] = percentiles(draws[:, some].toarray(), tail)
     rows = counts < draws.shape[0] / 2 if only_if_seldom else slice(None)
-    ends[:, rows] = np.minimum(ends[0, rows], reach[0, rows]), np.maximum(ends[1, rows], reach[1, rows])
+    ends[:, rows] = _span(ends[:, rows], reach[:, rows])
     return {"lower": ends[0], "upper": ends[1], "frequency": counts / draws.shape[0]}
 
 
-def _intervals(estimates: Array, draws: Array, tail: float) -> tuple[Array, Array]:
+def _intervals(estimates: Array, draws: Array, tail: float) -> Array:
     """Percentile intervals, stretched to hold the same interval about the estimate.
 
     Resamples choose more edges than their data did, so their centralities lie off to one side.
     """
-    (lower, upper), shift = percentiles(draws, tail), estimates - np.median(draws, axis=0)
-    return lower + np.minimum(shift, 0), upper + np.maximum(shift, 0)
+    return _span(percentiles(draws, tail), _centred(estimates, draws, tail))
+
+
+def _centred(estimates: Array, draws: Array, tail: float) -> Array:
+    return percentiles(draws, tail) + estimates - np.median(draws, axis=0)
+
+
+def _span(first: Array, second: Array) -> Array:
+    """Of two sets of intervals, each a row of lower and a row of upper ends."""
+    return np.array([np.fmin(first[0], second[0]), np.fmax(first[1], second[1])])
