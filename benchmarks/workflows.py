@@ -52,7 +52,7 @@ def courses() -> Iterator[Row]:
         ("fmri", real("fmri"), {"covariates": ["WM", "Vent", "Brain"]}),
         ("arth800", arabidopsis, {}),
     ]:
-        var, chain = (best_of(partial(kind(**roles).fit, table), most=2) for kind in (sg.GraphicalVAR, sg.DynamicGGM))
+        var, chain = (best_of(partial(kind(**roles).fit, table), 2, 5) for kind in (sg.GraphicalVAR, sg.DynamicGGM))
         assert var.value.converged_
         assert chain.value.converged_
         yield Row("default GraphicalVAR", name, "default DynamicGGM", var.seconds, chain.seconds)
@@ -112,10 +112,10 @@ def gaps() -> Iterator[Row]:
 
 def evidence() -> Iterator[Row]:
     search, booted = (
-        best_of(partial(sg.DynamicGGM(n_resamples=20, random_state=0, **TCELL, **options).fit, real("tcell")), most=1)
+        best_of(partial(sg.DynamicGGM(random_state=0, **TCELL, **options).fit, real("tcell")), 3, seconds=5)
         for options in ({}, {"intervals": "bootstrap"})
     )
-    resample = (booted.seconds - search.seconds) / 20
+    resample = (booted.seconds - search.seconds) / booted.value.n_resamples
     yield Row("one resample", "tcell", "a quarter of the search", resample, search.seconds / 4)
     items = real("bfi").iloc[:, :25].dropna()
     for name, table in [("bfi", items), ("big5", real("big5")), ("p = 2,000", expression(2000, 500))]:

@@ -20,6 +20,8 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
+    # A call that is left standing counts references to each of its arrays.
+    "forceinline": True,
 }
 
 
@@ -40,7 +42,7 @@ def subroutine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """As `subroutine`, but written out in its caller, which spares counting references to its arrays."""
+    """As `subroutine`, but written out in its caller before compiling, which spares optimising it twice."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
