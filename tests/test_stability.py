@@ -108,7 +108,7 @@ def test_the_command(tmp_path):
     pd.testing.assert_frame_equal(
         printed, sg.stability(CHAIN, n_resamples=10, drop=()).edges, atol=1e-5, check_dtype=False
     )
-    CliRunner().invoke(main, [*command, "--scales", str(scales), "--out", str(tmp_path / "out")])
+    CliRunner().invoke(main, [*command, "--variable-groups", str(scales), "--out", str(tmp_path / "out")])
     bridges = pd.read_csv(tmp_path / "out" / "stability_nodes.csv").query("measure == 'bridge_strength'")
     assert (bridges["estimate"] > 0).tolist() == [False, True, True, False]
 

@@ -19,8 +19,6 @@ OUT = click.option(
 )
 VARIABLE_GROUPS = click.option(
     "--variable-groups",
-    "--scales",
-    "variable_groups",
     type=FILE,
     help="A table of two columns, variable and its group, to colour the pictures and find bridge strength.",
 )
