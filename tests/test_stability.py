@@ -116,7 +116,9 @@ def test_the_command(tmp_path):
 def test_an_interval_of_strength_allows_for_edges_too_weak_to_be_chosen():
     precision = np.eye(8) + 0.06 * (1 - np.eye(8))
     X = np.random.default_rng(0).multivariate_normal(np.zeros(8), np.linalg.inv(precision), 300)
-    nodes = sg.stability(X, n_resamples=60, drop=()).nodes.set_index("measure")
+    result = sg.stability(X, n_resamples=60, drop=())
+    assert result.method == "60 bootstrap resamples of rows"
+    nodes = result.nodes.set_index("measure")
     assert nodes.loc["strength", "estimate"].mean() < 0.15
     for measure, true in [("strength", 0.42), ("expected_influence", -0.42)]:
         assert nodes.loc[measure].eval(f"lower <= {true} <= upper").sum() >= 7
