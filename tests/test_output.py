@@ -114,7 +114,7 @@ def test_a_reused_folder_keeps_no_table_of_the_earlier_model():
         "fit results/changes.csv --out results/../results",
         *(
             f"{FIT} --{option} results/edges.csv --out results"
-            for option in ("edges", "zeros", "ties", "samples", "scales")
+            for option in ("edges", "zeros", "ties", "samples", "variable-groups")
         ),
         f"{FIT} --zeros results/edges.csv --graphml results/edges.csv",
         "compare panel.csv --edges results/edges.csv --out results",
