@@ -221,12 +221,12 @@ def by_columns(function: Callable[[Array], Array], values: Array) -> Array:
     """`function(values)`, where that treats each column by itself."""
     if len(batches := column_batches(values)) <= 1:
         return function(values)
-    result = None
-    for some in batches:
-        part = function(values[:, some])
-        result = np.empty((*part.shape[:-1], values.shape[1]), part.dtype) if result is None else result
-        result[..., some] = part
-    return np.asarray(result)
+    first = function(values[:, batches[0]])
+    result = np.empty((*first.shape[:-1], values.shape[1]), first.dtype)
+    result[..., batches[0]] = first
+    for some in batches[1:]:
+        result[..., some] = function(values[:, some])
+    return result
 
 
 def zero_filled(values: Array) -> Array:

@@ -90,7 +90,7 @@ def find_outliers(data: Observations) -> Outliers | None:
     cells[rows] = False
     if not (rows.any() or cells.any()):
         return None
-    typical = np.subtract(data.values, deviations, out=sizes)
+    typical = np.subtract(data.values, deviations, out=sizes)  # Reusing that array spares a copy of the table.
     if data.follows.any():
         typical += _between(data, np.where(cells | rows[:, None], np.nan, deviations))
     return Outliers(rows, cells, typical)

@@ -87,12 +87,15 @@ def _along_paths(size: int, ends: Array, lengths: Array, p: int, paths: bool | N
     """Closeness is 1 over the sum of distances, scaled down by the share out of reach (Wasserman and Faust 1994)."""
     import networkx as nx
 
-    closeness, betweenness = np.zeros((2, size))
-    graph = nx.Graph() if paths is False else _graph(size, ends, lengths)
+    skipped = {name: np.full(size, np.nan) for name in ("closeness", "betweenness")}
+    if paths is not None and not paths:
+        return skipped
+    graph = _graph(size, ends, lengths)
     parts = [sorted(nodes) for nodes in nx.connected_components(graph) if len(nodes) > 1]
     work = sum(len(nodes) * len(graph[node]) / 2 for nodes in parts for node in nodes)
-    if not (work <= _MOST_PATH_WORK if paths is None else paths):
-        return {"closeness": closeness + np.nan, "betweenness": betweenness + np.nan}
+    if paths is None and work > _MOST_PATH_WORK:
+        return skipped
+    closeness, betweenness = np.zeros((2, size))
     for nodes in parts:
         part = graph.subgraph(nodes).copy()
         near = nx.closeness_centrality(part, distance="weight")

@@ -232,7 +232,9 @@ def stability(
     stacked = np.array([each.nodes for each in chosen])
     ends = _intervals(nodes["estimate"].to_numpy(), stacked, tail)
     if full is not None:  # Edges too weak to be chosen add up.
-        ends = _span(ends, _centred(measure(full.start, False).nodes, np.array([each.nodes for each in fulls]), tail))
+        full_nodes = np.array([each.nodes for each in fulls])
+        _, about_full = _plain_and_centred(measure(full.start, False).nodes, full_nodes, tail)
+        ends = _span(ends, about_full)
     nodes["lower"], nodes["upper"] = ends
     nodes["lower"] = nodes["lower"].where(nodes["measure"] == "expected_influence", nodes["lower"].clip(lower=0))
 
@@ -328,11 +330,13 @@ def _intervals(estimates: Array, draws: Array, tail: float) -> Array:
 
     Resamples choose more edges than their data did, so their centralities lie off to one side.
     """
-    return _span(percentiles(draws, tail), _centred(estimates, draws, tail))
+    return _span(*_plain_and_centred(estimates, draws, tail))
 
 
-def _centred(estimates: Array, draws: Array, tail: float) -> Array:
-    return percentiles(draws, tail) + estimates - np.median(draws, axis=0)
+def _plain_and_centred(estimates: Array, draws: Array, tail: float) -> tuple[Array, Array]:
+    """Percentile intervals, and the same moved from the draws' medians to the estimates."""
+    ends = percentiles(draws, tail)
+    return ends, ends + estimates - np.median(draws, axis=0)
 
 
 def _span(first: Array, second: Array) -> Array:

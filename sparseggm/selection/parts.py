@@ -31,7 +31,6 @@ class Units(ABC):
 
     task: Task
     data: Observations
-    name: ClassVar[str]
 
     def folds(self, cv: Any) -> list[tuple[Observations, Observations]]:
         """The training and held-out parts, for a number of folds or a scikit-learn splitter."""
@@ -71,7 +70,9 @@ class Units(ABC):
 class Replicates(Units):
     """They are drawn within each batch and group."""
 
-    name = "replicates"
+    @property
+    def name(self) -> str:
+        return "rows" if len(self) == len(self.data) else "replicates"
 
     def _labels(self) -> tuple[Array, Array | None]:
         data = self.data
@@ -113,8 +114,6 @@ class Replicates(Units):
 
 class Times(Units):
     """A unit is one position along every replicate. Series break where the chosen positions are not neighbours."""
-
-    name = "blocks of time"
 
     def _labels(self) -> tuple[Array, Array | None]:
         return np.zeros(np.diff(self.data.first_rows).max()), None

@@ -72,6 +72,11 @@ def top_of_grid(problem: Problem) -> float:
     return alpha_max(problem) * (1 + (1e-6 if problem.pattern.has_exempt_edges else 1e-12))
 
 
+def entry_above(grid: Sequence[float], near: float) -> int:
+    """Where to enter a falling grid, to begin two values above `near`."""
+    return sum(alpha > near for alpha in grid[2:])
+
+
 def falling_alphas(top: float, depth: float, step: float, power: int = 1) -> Iterator[float]:
     """The automatic grid, down to (depth ** power) · top. A search takes values until it stops."""
     count = 1 + int(np.log(depth) / np.log(step)) if top > 0 else 1

@@ -19,7 +19,7 @@ from sparseggm.linalg.band import Array
 from sparseggm.linalg.stepwise import ForwardSelection
 from sparseggm.runtime.memory import require_memory
 from sparseggm.selection.neighbourhoods import candidates
-from sparseggm.selection.path import falling_alphas, top_of_grid
+from sparseggm.selection.path import entry_above, falling_alphas, top_of_grid
 from sparseggm.selection.stopping import CLEAR_LEAD, EarlyStopping
 from sparseggm.selection.task import Fit, Task
 
@@ -193,7 +193,7 @@ def _best_lasso(task: Task, problem: Problem, alphas: Iterable[float] | None = N
     floor = 0.3 / np.sqrt(task.n_values / problem.band.n_variables)
     stopping, fit, last = EarlyStopping(patience=2), None, np.inf
     grid = list(alphas or falling_alphas(top_of_grid(problem), min(0.05, floor), _PILOT_STEP))
-    for alpha in grid[sum(alpha > task.pilot_top for alpha in grid[2:]) :]:
+    for alpha in grid[entry_above(grid, task.pilot_top) :]:
         try:
             fit = task.fit(problem.at(alpha), fit, task.rough_tol)
         except NoOptimumError:

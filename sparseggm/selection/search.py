@@ -14,7 +14,7 @@ from sparseggm.core.problem import NoOptimumError
 from sparseggm.runtime.progress import progress
 from sparseggm.runtime.threads import threads_for
 from sparseggm.selection.fitter import PathFitter, UnfitSupportError
-from sparseggm.selection.path import falling_alphas, top_of_grid
+from sparseggm.selection.path import entry_above, falling_alphas, top_of_grid
 from sparseggm.selection.pilots import ADAPTIVE_POWER
 from sparseggm.selection.stopping import CLEAR_LEAD
 from sparseggm.selection.task import Fit, Task
@@ -87,7 +87,7 @@ def search(task: Task, tuning: Tuning, near: float = np.inf) -> Selection:
     scorer, stopping = criterion.scorer(task, tuning), criterion.stopping_rule(task)
     fitter = PathFitter(task, tuning)
     grid = _automatic_grid(fitter) if is_automatic else np.unique(np.asarray(tuning.alpha, float))[::-1].tolist()
-    first = max(sum(alpha >= fitter.pilot.first_alpha for alpha in grid[1:]), sum(alpha > near for alpha in grid[2:]))
+    first = max(sum(alpha >= fitter.pilot.first_alpha for alpha in grid[1:]), entry_above(grid, near))
     first *= is_automatic and criterion.measures_fit
     rows: list[dict[str, Any]] = []
     notes: list[str] = []

@@ -96,7 +96,7 @@ def folds_of(fit: Fit) -> Iterator[Fold]:
     """A fold's moments are the whole table's, moved by what its own rows change, so gaps need no second EM."""
     task, centring, S, n = fit.task, fit.moments.centring, fit.moments.likelihood.covariance[0], fit.moments.n
     data, deviations = task.observations("Shrinking"), task.design.standard_deviations
-    splits = list(Replicates(task, data).splits(_FOLDS))
+    splits = Replicates(task, data).splits(_FOLDS)  # First, since it takes a copy of the table for a moment.
     seen = rows = task.design.completed(data, centring, fit.solution)
     if task.raw is not None:  # What is predicted is the data themselves, and not their normal scores.
         np.copyto(seen := centring.residuals(task.raw), rows, where=np.isnan(data.values))

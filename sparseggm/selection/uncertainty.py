@@ -72,8 +72,7 @@ class Resampler:
         return float(ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - level) / 2)))
 
     def describe(self, count: int) -> str:
-        are_rows = isinstance(self.units, Replicates) and len(self.units) == len(self.units.data)
-        return f"{count} bootstrap resamples of {'rows' if are_rows else self.units.name}"
+        return f"{count} bootstrap resamples of {self.units.name}"
 
     def _run(self, label: str, measure: Callable[[Fit], Any], shares: Sequence[Any], rng: Any) -> list[Any]:
         tuning, parts = self.refit.tuning, zip(shares, rng.spawn(len(shares)), strict=True)
